@@ -217,7 +217,7 @@ class VaultRestore : public Command {
     }
     KS_RETURN_IF_ERROR(scratch.MoveTo(folder));
     KS_ASSIGN_OR_RETURN(storage_, keystore::OpenLmdbStorage(folder));
-    const keystore::VaultParts parts{*storage_, *journal_, *custody_,
+    const keystore::VaultParts parts{*storage_, journal_.get(), *custody_,
                                      Clock::System()};
     KS_RETURN_IF_ERROR(keystore::TakeOver(parts, rebuilt, options));
     KS_ASSIGN_OR_RETURN(const auto vault,

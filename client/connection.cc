@@ -87,8 +87,11 @@ struct GrpcChannel {
 
 class GrpcConnection final : public Connection {
  public:
-  GrpcConnection(Endpoint endpoint, grpc::SslCredentialsOptions tls)
-      : endpoint_(std::move(endpoint)), tls_(std::move(tls)) {}
+  GrpcConnection(Endpoint endpoint, grpc::SslCredentialsOptions tls,
+                 absl::string_view tls_name)
+      : endpoint_(std::move(endpoint)),
+        tls_(std::move(tls)),
+        tls_name_(tls_name) {}
   ~GrpcConnection() override {
     crypto::Wipe(endpoint_.token);
     crypto::Wipe(tls_.pem_private_key);
@@ -96,8 +99,9 @@ class GrpcConnection final : public Connection {
 
   absl::Status Call(absl::string_view method, const Message& request,
                     Message& response, absl::Duration timeout) override;
-  absl::StatusOr<std::unique_ptr<Stream>> Open(absl::string_view method,
-                                               absl::Duration timeout) override;
+  absl::StatusOr<std::unique_ptr<Stream>> OpenWith(
+      absl::string_view method, const Headers& headers,
+      absl::Duration timeout) override;
   void Reconnect() override { stale_ = true; }
 
   void Prepare(grpc::ClientContext& context, absl::Duration timeout) const {
@@ -114,6 +118,7 @@ class GrpcConnection final : public Connection {
 
   Endpoint endpoint_;
   grpc::SslCredentialsOptions tls_;
+  const std::string tls_name_;
   std::atomic<bool> stale_ = true;
   std::mutex mutex_;
   std::shared_ptr<GrpcChannel> channel_;
@@ -180,9 +185,11 @@ class Operations {
 class GrpcStream final : public Stream {
  public:
   GrpcStream(GrpcConnection& connection, std::shared_ptr<GrpcChannel> channel,
-             const std::string& path, absl::Duration timeout)
+             const std::string& path, const Headers& headers,
+             absl::Duration timeout)
       : connection_(connection), channel_(std::move(channel)) {
     connection.Prepare(context_, timeout);
+    for (const auto& [name, value] : headers) context_.AddMetadata(name, value);
     call_ = channel_->stub->PrepareCall(&context_, path, operations_.queue());
     call_->StartCall(operations_.Begin(Operations::kWrite));
   }
@@ -233,6 +240,7 @@ class GrpcStream final : public Stream {
   }
 
   void Interrupt() override { operations_.Interrupt(); }
+  void Cancel() override { context_.TryCancel(); }
 
  private:
   bool MaySend() {
@@ -272,11 +280,11 @@ absl::Status GrpcConnection::Call(absl::string_view method,
   return TakeReply(reply, response);
 }
 
-absl::StatusOr<std::unique_ptr<Stream>> GrpcConnection::Open(
-    absl::string_view method, absl::Duration timeout) {
+absl::StatusOr<std::unique_ptr<Stream>> GrpcConnection::OpenWith(
+    absl::string_view method, const Headers& headers, absl::Duration timeout) {
   KS_ASSIGN_OR_RETURN(auto channel, Channel());
   return std::make_unique<GrpcStream>(*this, std::move(channel),
-                                      MethodPath(method), timeout);
+                                      MethodPath(method), headers, timeout);
 }
 
 absl::StatusOr<std::shared_ptr<GrpcChannel>> GrpcConnection::Channel() {
@@ -299,6 +307,7 @@ absl::StatusOr<std::shared_ptr<GrpcChannel>> GrpcConnection::Channel() {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxErrorBytes);
+  if (!tls_name_.empty()) arguments.SetSslTargetNameOverride(tls_name_);
   arguments.SetMaxReceiveMessageSize(kMaxReplyBytes);
   channel->stub.emplace(grpc::CreateCustomChannel(
       local ? channel->socket.target : "dns:///" + endpoint_.address,
@@ -355,7 +364,7 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Create(
-    const Endpoint& endpoint) {
+    const Endpoint& endpoint, absl::string_view tls_name) {
   Endpoint checked = endpoint;
   absl::StripAsciiWhitespace(&checked.token);
   if (checked.token.empty() != endpoint.token.empty() ||
@@ -382,7 +391,8 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Create(
         "no vault is named: set KEYSHRED_DIR, or KEYSHRED_ADDRESS for a remote "
         "one");
   }
-  return std::make_unique<GrpcConnection>(std::move(checked), std::move(tls));
+  return std::make_unique<GrpcConnection>(std::move(checked), std::move(tls),
+                                          tls_name);
 }
 
 absl::Status Connection::ForEachReply(absl::string_view method,

@@ -8,6 +8,9 @@
 #define KEYSHRED_CLIENT_CONNECTION_H_
 
 #include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -44,14 +47,19 @@ class Stream {
   virtual bool AwaitReply(absl::Duration timeout) = 0;
   // From any thread, once: ends one such wait, now or when it comes.
   virtual void Interrupt() = 0;
+  // From any thread: ends the call, and so every wait.
+  virtual void Cancel() = 0;
 };
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
 
 // Safe from any thread. A timeout may be absl::InfiniteDuration().
 class Connection {
  public:
-  // Checks `endpoint` and reads its files. The first call connects.
+  // Checks `endpoint` and reads its files. The first call connects. With
+  // `tls_name`, the server's certificate must have that name, not its host's.
   static absl::StatusOr<std::unique_ptr<Connection>> Create(
-      const Endpoint& endpoint);
+      const Endpoint& endpoint, absl::string_view tls_name = "");
 
   virtual ~Connection() = default;
 
@@ -74,8 +82,13 @@ class Connection {
                             absl::Duration timeout);
 
   // `timeout` is for the whole call.
-  virtual absl::StatusOr<std::unique_ptr<Stream>> Open(
-      absl::string_view method, absl::Duration timeout) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenWith(
+      absl::string_view method, const Headers& headers,
+      absl::Duration timeout) = 0;
+  absl::StatusOr<std::unique_ptr<Stream>> Open(absl::string_view method,
+                                               absl::Duration timeout) {
+    return OpenWith(method, {}, timeout);
+  }
 
   // Gives up a connection that has gone silent. Open calls stay on it.
   virtual void Reconnect() = 0;

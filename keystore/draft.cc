@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -112,6 +113,21 @@ absl::Status Draft::Scan(absl::string_view prefix, absl::string_view after,
         return more;
       }));
   return visit_changed(std::nullopt);
+}
+
+void Draft::PrefetchSlots(absl::FunctionRef<std::vector<Slot>()> list) {
+  snapshot_.Prefetch([&] {
+    std::set<std::string> nodes;
+    for (const Slot slot : list()) {
+      if (ValueOf(slot) >= head_.fields.slots) continue;
+      for (NodeAddress node = NodeAddress::Root(head_.fields.slots);;
+           node = node.Child(node.EntryFor(ValueOf(slot)))) {
+        nodes.insert(node.StorageKey());
+        if (node.level == 0) break;
+      }
+    }
+    return std::vector<std::string>(nodes.begin(), nodes.end());
+  });
 }
 
 absl::StatusOr<std::optional<crypto::Key>> Draft::ReadSlot(Slot slot) {

@@ -46,6 +46,8 @@ class Draft final : public Writer {
   absl::StatusOr<bool> Get(absl::string_view key, Record& record) override;
   absl::Status Scan(absl::string_view prefix, absl::string_view after,
                     Visitor visit) override;
+  void Prefetch(KeyLister list) override { snapshot_.Prefetch(list); }
+  void PrefetchSlots(absl::FunctionRef<std::vector<Slot>()> list) override;
   absl::StatusOr<std::optional<crypto::Key>> ReadSlot(Slot slot) override;
   uint64_t ledger_size() const override { return state_.ledger_size; }
   const crypto::Key& naming_key() const override { return keys_.naming_key; }

@@ -134,7 +134,7 @@ absl::Status Engine::FinishPending() {
 
 absl::Status Engine::MakeDurable(const Commit& commit) {
   const Position& position = commit.head.label.position;
-  KS_RETURN_IF_ERROR(parts_.journal.Append(position, commit.batch));
+  KS_RETURN_IF_ERROR(parts_.journal->Append(position, commit.batch));
   return commit.head.fields.needs_mark
              ? parts_.custody.StoreMark(position, instance_)
              : parts_.custody.CheckOwner(instance_);

@@ -68,7 +68,7 @@ absl::Status Epochs::CheckReadBack(const CustodyState& custody) {
   KS_RETURN_IF_ERROR(
       OpenHeadWithCustody(custody, stored.value_or(""), "storage").status());
   KS_ASSIGN_OR_RETURN(const std::string journaled,
-                      parts.journal.ReadBack(tables::kHead));
+                      parts.journal->ReadBack(tables::kHead));
   return OpenHeadWithCustody(custody, journaled, "the journal").status();
 }
 

@@ -71,7 +71,7 @@ absl::StatusOr<VaultHealth> ReadHealth(Vault& vault) {
   KS_ASSIGN_OR_RETURN(const FinalityFacts facts, ReadFinalityFacts(vault));
   VaultHealth health{.epoch = facts.current,
                      .final_below = facts.final_below,
-                     .journal_bytes = engine.parts().journal.SizeInBytes(),
+                     .journal_bytes = engine.parts().journal->SizeInBytes(),
                      .leases = vault.leases().Count()};
   KS_RETURN_IF_ERROR(engine.Read(
       [&](Snapshot&, const Head& head, Draft& reader) -> absl::Status {

@@ -32,9 +32,9 @@ absl::Status ReplaceStorage(
 
 absl::StatusOr<bool> RollForward(const VaultParts& parts,
                                  const CustodyState& custody) {
-  if (!parts.journal.End()) return false;
+  if (!parts.journal->End()) return false;
   KS_ASSIGN_OR_RETURN(const std::string sealed,
-                      parts.journal.ReadBack(tables::kHead));
+                      parts.journal->ReadBack(tables::kHead));
   KS_ASSIGN_OR_RETURN(const HeadLabel journaled, ParseHeadLabel(sealed));
   if (journaled.vault != custody.vault) {
     return absl::FailedPreconditionError(
@@ -55,24 +55,25 @@ absl::StatusOr<bool> RollForward(const VaultParts& parts,
   if (stored) {
     KS_ASSIGN_OR_RETURN(
         const bool followed,
-        parts.journal.ReplayAfter(stored->position, [&](const Batch& batch) {
+        parts.journal->ReplayAfter(stored->position, [&](const Batch& batch) {
           return parts.storage.Commit(batch);
         }));
     if (followed) return true;
     // Storage is given up only for a journal that reads from end to end.
-    KS_RETURN_IF_ERROR(
-        parts.journal.ReplayAll([](const Batch&) { return absl::OkStatus(); }));
+    KS_RETURN_IF_ERROR(parts.journal->ReplayAll(
+        [](const Batch&) { return absl::OkStatus(); }));
   }
   KS_RETURN_IF_ERROR(ReplaceStorage(parts.storage, [&](BatchSink load) {
-    return parts.journal.ReplayAll(load);
+    return parts.journal->ReplayAll(load);
   }));
   return true;
 }
 
 absl::Status AlignJournal(const VaultParts& parts, const Position& position) {
-  if (parts.journal.End() == position) return absl::OkStatus();
+  if (parts.journal == nullptr || parts.journal->End() == position)
+    return absl::OkStatus();
   KS_ASSIGN_OR_RETURN(const auto snapshot, parts.storage.Read());
-  return parts.journal.Start(*snapshot, position);
+  return parts.journal->Start(*snapshot, position);
 }
 
 absl::Status BehindTheMark(const Head& head, const Position& mark) {

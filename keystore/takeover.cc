@@ -168,10 +168,11 @@ absl::Status TakeOver(const VaultParts& parts, const Rebuilt& rebuilt,
   KS_RETURN_IF_ERROR(parts.storage.Commit(commit.batch));
   KS_RETURN_IF_ERROR(parts.storage.Sync());
   // A journal that had to be passed over is set aside, not built upon.
-  const bool journal_goes_on =
-      rebuilt.passed_over.empty() && parts.journal.End() == base.label.position;
+  const bool journal_goes_on = parts.journal != nullptr &&
+                               rebuilt.passed_over.empty() &&
+                               parts.journal->End() == base.label.position;
   KS_RETURN_IF_ERROR(journal_goes_on
-                         ? parts.journal.Append(position, commit.batch)
+                         ? parts.journal->Append(position, commit.batch)
                          : AlignJournal(parts, position));
   return parts.custody.StoreMark(position, claim.custody.owner);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -45,6 +46,11 @@ class Reader {
   // `after`. Values are serialized records. `visit` may read but not write.
   virtual absl::Status Scan(absl::string_view prefix, absl::string_view after,
                             Visitor visit) = 0;
+
+  // Hints of the records and the slots that will be read next. They save round
+  // trips to distant storage; with any other, `list` is not called.
+  virtual void Prefetch(KeyLister list) = 0;
+  virtual void PrefetchSlots(absl::FunctionRef<std::vector<Slot>()> list) = 0;
 
   // No key if the slot was cleared.
   virtual absl::StatusOr<std::optional<crypto::Key>> ReadSlot(Slot slot) = 0;

@@ -50,7 +50,7 @@ absl::Status CheckMark(Custody& custody, const Head& head) {
 // The newest head, if a server may start from it without an operator.
 absl::StatusOr<Head> RecoverHead(const VaultParts& parts) {
   KS_ASSIGN_OR_RETURN(const CustodyState custody, parts.custody.Load());
-  if (!parts.journal.End()) {
+  if (!parts.journal->End()) {
     return absl::FailedPreconditionError(
         "the journal is missing, so storage cannot be shown to be current. "
         "Bring the journal back, or run `keyshred vault restore` to go on "
@@ -70,7 +70,7 @@ absl::StatusOr<Head> RecoverHead(const VaultParts& parts) {
 }
 
 absl::Status SnapshotJournal(Engine& engine) {
-  Journal& journal = engine.parts().journal;
+  Journal& journal = *engine.parts().journal;
   if (!journal.SnapshotIsDue()) return absl::OkStatus();
   return engine.Read([&](Snapshot& snapshot, const Head& head, Draft& reader) {
     // While a vault only grows, a snapshot would save nothing. It would cost
@@ -90,7 +90,7 @@ absl::Status SnapshotJournal(Engine& engine) {
 absl::StatusOr<std::string> Vault::Create(const VaultParts& parts,
                                           const VaultId& id) {
   KS_ASSIGN_OR_RETURN(const auto existing, ReadSealedHead(parts.storage));
-  if (existing || parts.journal.End()) {
+  if (existing || (parts.journal != nullptr && parts.journal->End())) {
     return absl::AlreadyExistsError(absl::StrCat(
         existing ? "storage" : "the journal", " already holds a vault"));
   }

@@ -17,13 +17,15 @@ class Custody;
 class Journal;
 class Engine;
 class Epochs;
+class SharedStorage;
 
 // All must outlive the vault.
 struct VaultParts {
   Storage& storage;
-  Journal& journal;
+  Journal* journal;  // Null in a cluster.
   Custody& custody;
   const Clock& clock;
+  SharedStorage* shared = nullptr;  // In a cluster, `storage` again.
 };
 
 struct VaultOptions {
@@ -34,6 +36,8 @@ struct VaultOptions {
   // custody never ends the newest vault backup by itself.
   bool journal_survives = false;
   Leases::Options leases;
+  // How many keys a node of a cluster keeps in memory.
+  uint64_t cached_keys = 100'000;
 };
 
 // Safe from any thread. Neither Read nor Write may be called inside the other,

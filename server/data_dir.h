@@ -55,7 +55,7 @@ struct OpenedParts {
   std::unique_ptr<keystore::Journal> journal;
 
   keystore::VaultParts parts() const {
-    return {*storage, *journal, *custody, Clock::System()};
+    return {*storage, journal.get(), *custody, Clock::System()};
   }
 };
 

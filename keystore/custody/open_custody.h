@@ -16,6 +16,9 @@ struct CustodyOptions {
   std::vector<std::string> locations;
   // For custody that is created or gets a new unseal key.
   crypto::PassphraseCost cost;
+  // For the nodes of a cluster, where a paused writer must not hold up the
+  // next.
+  bool shared = false;
 };
 
 // The custody need not exist yet. A wrong unseal key is PERMISSION_DENIED,

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -24,6 +25,8 @@ using Batch = std::map<std::string, std::optional<std::string>, std::less<>>;
 using Visitor = absl::FunctionRef<absl::StatusOr<bool>(
     absl::string_view key, absl::string_view value)>;
 
+using KeyLister = absl::FunctionRef<std::vector<std::string>()>;
+
 // Storage as of one commit. For one thread at a time.
 class Snapshot {
  public:
@@ -35,6 +38,10 @@ class Snapshot {
 
   // Visits keys from `first` on, in byte order. `visit` may call Get and Scan.
   virtual absl::Status Scan(absl::string_view first, Visitor visit) = 0;
+
+  // Says that Get will ask for the keys that `list` makes, so that distant
+  // storage can fetch them together. Other storage does not call `list`.
+  virtual void Prefetch(KeyLister /*list*/) {}
 };
 
 // Any number of threads may read while one commits. The thread that commits

@@ -28,7 +28,7 @@ class RestoreTest : public KeystoreTest {
     std::filesystem::create_directory(vault_.dir() / "fresh");
     const VaultParts parts = vault_.Parts();
     RestoreSources sources{.custody = parts.custody,
-                           .journal = &parts.journal,
+                           .journal = parts.journal,
                            .storage = &parts.storage,
                            .recovery_key = recovery_key};
     if (!backup.empty())
@@ -216,7 +216,7 @@ TEST_F(RestoreTest, AServerStartedFromACopyFencesTheOriginal) {
       Must(OpenCustody(files, {{vault_.dir() / "custody"}},
                        crypto::Secret::CopyOf("the unseal key of a test")));
   const auto copy =
-      Must(Vault::Open({*storage, *journal, *custody, clock_}, {}));
+      Must(Vault::Open({*storage, journal.get(), *custody, clock_}, {}));
 
   const auto fenced = FailsWith(StatusCode::kUnavailable, "from a copy");
   EXPECT_THAT(Current({.subject = "new"}), fenced);
@@ -289,7 +289,8 @@ TEST_F(RestoreTest, ARestoreElsewhereFencesTheRunningVault) {
   const auto storage = Must(OpenLmdbStorage(elsewhere.path()));
   const auto journal =
       Must(Journal::Open(FileSystem::System(), elsewhere / "journal"));
-  const VaultParts parts{*storage, *journal, vault_.Parts().custody, clock_};
+  const VaultParts parts{*storage, journal.get(), vault_.Parts().custody,
+                         clock_};
   const Rebuilt rebuilt =
       Must(Rebuild({.custody = parts.custody,
                     .backup = [&] { return SourceFromBytes(backup); }},

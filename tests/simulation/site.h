@@ -24,7 +24,7 @@ namespace keyshred::test {
 // One process.
 struct Instance {
   keystore::VaultParts Parts(const Clock& clock) const {
-    return {*storage, *journal, *custody, clock};
+    return {*storage, journal.get(), *custody, clock};
   }
 
   std::shared_ptr<SimStorage> storage;

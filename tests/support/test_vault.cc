@@ -30,7 +30,7 @@ keystore::VaultParts TestVault::Parts() {
         files, {{dir_ / "custody"}, {.passes = 1, .kibibytes = 8}},
         crypto::Secret::CopyOf("the unseal key of a test")));
   }
-  return {*storage_, *journal_, *custody_, clock_};
+  return {*storage_, journal_.get(), *custody_, clock_};
 }
 
 absl::Status TestVault::Start() {

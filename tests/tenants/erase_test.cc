@@ -356,7 +356,7 @@ TEST(LargeTenant, FreezesInOneCommitAndItsErasureStallsNobody) {
 
   const Clock& real = Clock::System();
   const auto commits = [&] {
-    return platform.vault.Parts().journal.End()->number;
+    return platform.vault.Parts().journal->End()->number;
   };
   const uint64_t before = commits();
   absl::Duration start = real.Uptime();
