@@ -18,6 +18,10 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_UNITY_BUILD_BATCH_SIZE 20 CACHE STRING "How many")
   endif()
 
+  if(CMAKE_BUILD_TYPE MATCHES "Rel" AND NOT KEYSHRED_SANITIZE)
+    include(${CMAKE_CURRENT_LIST_DIR}/Hardening.cmake)
+  endif()
+
   find_program(CCACHE ccache)
   if(CCACHE)
     set(CMAKE_CXX_COMPILER_LAUNCHER
