@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/proto_time.h"
 #include "base/time_text.h"
-#include "keyshred/v1/erasure.pb.h"
+#include "client/case_wait.h"
 #include "shredder/cases/records.h"
 
 namespace keyshred::cli {
@@ -110,22 +110,14 @@ absl::StatusOr<std::vector<v1::Case>> CaseWaiting::Fetch(
     end_ = clock.Uptime() + (wanted() ? timeout_.value_or(kUsualCaseTimeout)
                                       : absl::ZeroDuration());
   }
-  v1::GetCasesRequest request;
-  request.mutable_cases()->Add(ids.begin(), ids.end());
-  while (true) {
-    request.set_wait_millis(absl::ToInt64Milliseconds(std::clamp(
-        *end_ - clock.Uptime(), absl::ZeroDuration(), absl::Seconds(30))));
-    KS_ASSIGN_OR_RETURN(
-        auto list, context.Call<v1::CaseList>("Erasure/GetCases", request));
-    auto& cases = *list.mutable_cases();
-    if (request.wait_millis() == 0 ||
-        std::all_of(cases.begin(), cases.end(), [](const v1::Case& view) {
-          return shredder::IsAtRest(view.state());
-        })) {
-      return std::vector<v1::Case>(std::make_move_iterator(cases.begin()),
-                                   std::make_move_iterator(cases.end()));
-    }
-  }
+  const auto get = [&](const v1::GetCasesRequest& request) {
+    return context.Call<v1::CaseList>("Erasure/GetCases", request);
+  };
+  KS_ASSIGN_OR_RETURN(auto list,
+                      client::AwaitCases(ids, *end_ - clock.Uptime(), get));
+  auto& cases = *list.mutable_cases();
+  return std::vector<v1::Case>(std::make_move_iterator(cases.begin()),
+                               std::make_move_iterator(cases.end()));
 }
 
 absl::Status CaseWaiting::Show(Context& context, v1::Case view) {

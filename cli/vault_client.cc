@@ -3,13 +3,27 @@
 #include <csignal>
 
 #include "cli/context.h"
+#include "client/node.h"
 
 namespace keyshred::cli {
+namespace {
+
+// A command waits out a failover, but not for a vault that nobody runs.
+bool NamesALiveCluster(const Endpoint& endpoint) {
+  if (client::AddressesOf(endpoint).size() < 2) return false;
+  const auto nodes = client::Connection::Create(endpoint);
+  return nodes.ok() && client::HealthOf((*nodes)->Choose(nullptr).state) !=
+                           client::Health::kGone;
+}
+
+}  // namespace
 
 absl::StatusOr<Client> CommandClient() {
   // Dying of `| head` would leave a lease for the next erasure to wait out.
   std::signal(SIGPIPE, SIG_IGN);
-  return Client::Create({.timeout = Context::kCallTimeout, .retry = false});
+  return Client::Create(
+      {.timeout = Context::kCallTimeout,
+       .retry = NamesALiveCluster(Endpoint::FromEnvironment())});
 }
 
 void KeyFlags::Declare(Flags& flags) {

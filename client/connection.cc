@@ -1,398 +1,45 @@
 #include "client/connection.h"
 
-#include <google/protobuf/message.h>
-#include <grpcpp/alarm.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
-
-#include <algorithm>
-#include <array>
-#include <atomic>
-#include <cstring>
-#include <mutex>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
-#include "base/fork.h"
-#include "client/local_socket.h"
-#include "client/wire_error.h"
+#include "absl/strings/str_split.h"
+#include "client/failover.h"
+#include "client/node.h"
 #include "crypto/secret.h"
 
 namespace keyshred::client {
 namespace {
 
-constexpr size_t kMaxPemBytes = 4 << 20;
-constexpr size_t kMaxTokenBytes = 4096;
-constexpr int kMaxReplyBytes = 256 << 20;
-constexpr int kMaxErrorBytes = 1 << 20;
-
-gpr_timespec DeadlineIn(absl::Duration timeout) {
-  if (timeout > absl::Hours(24 * 365)) {
-    return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  }
-  return gpr_time_add(
-      gpr_now(GPR_CLOCK_MONOTONIC),
-      gpr_time_from_nanos(absl::ToInt64Nanoseconds(timeout), GPR_TIMESPAN));
-}
-
-// gRPC's threads do not survive a fork, and its sockets are the parent's. So is
-// its epoll set, which even a shutdown leaves open.
-absl::Status CheckGrpcIsOurs() {
-  static std::atomic<uint64_t> owner = 0;
-  const uint64_t self = ForkGeneration();
-  uint64_t first = 0;
-  if (owner.compare_exchange_strong(first, self) || first == self) {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(
-      "this process was forked after its parent had used gRPC, and cannot "
-      "reach the vault; fork before the first call");
-}
-
-grpc::ByteBuffer ToBuffer(const Message& message) {
-  grpc::Slice slice(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-  return {&slice, 1};
-}
-
-// Wipes `buffer`, since a reply may hold keys.
-absl::Status TakeReply(grpc::ByteBuffer& buffer, Message& message) {
-  std::vector<grpc::Slice> slices;
-  const bool dumped = buffer.Dump(&slices).ok();
-  std::string bytes;
-  bytes.reserve(buffer.Length());
-  for (const grpc::Slice& slice : slices) {
-    bytes.append(slice.begin(), slice.end());
-    explicit_bzero(const_cast<uint8_t*>(slice.begin()), slice.size());
-  }
-  buffer.Clear();
-  const bool parsed = dumped && message.ParseFromString(bytes);
-  crypto::Wipe(bytes);
-  return parsed ? absl::OkStatus()
-                : absl::InternalError("the vault's reply is malformed");
-}
-
-struct GrpcChannel {
-  const uint64_t generation = ForkGeneration();
-  LocalSocket socket;
-  std::optional<grpc::GenericStub> stub;
-};
-
-class GrpcConnection final : public Connection {
- public:
-  GrpcConnection(Endpoint endpoint, grpc::SslCredentialsOptions tls,
-                 absl::string_view tls_name)
-      : endpoint_(std::move(endpoint)),
-        tls_(std::move(tls)),
-        tls_name_(tls_name) {}
-  ~GrpcConnection() override {
-    crypto::Wipe(endpoint_.token);
-    crypto::Wipe(tls_.pem_private_key);
-  }
-
-  absl::Status Call(absl::string_view method, const Message& request,
-                    Message& response, absl::Duration timeout) override;
-  absl::StatusOr<std::unique_ptr<Stream>> OpenWith(
-      absl::string_view method, const Headers& headers,
-      absl::Duration timeout) override;
-  void Reconnect() override { stale_ = true; }
-
-  void Prepare(grpc::ClientContext& context, absl::Duration timeout) const {
-    context.set_deadline(DeadlineIn(timeout));
-    if (endpoint_.token.empty()) return;
-    context.AddMetadata("authorization", "Bearer " + endpoint_.token);
-  }
-
-  absl::Status Translate(const grpc::Status& status);
-
- private:
-  absl::StatusOr<std::shared_ptr<GrpcChannel>> Channel();
-  absl::Status Unreachable(absl::string_view cause) const;
-
-  Endpoint endpoint_;
-  grpc::SslCredentialsOptions tls_;
-  const std::string tls_name_;
-  std::atomic<bool> stale_ = true;
-  std::mutex mutex_;
-  std::shared_ptr<GrpcChannel> channel_;
-};
-
-// A queue on which each kind of operation is pending at most once.
-class Operations {
- public:
-  enum Kind { kWrite, kRead, kFinish, kKinds };
-
-  ~Operations() {
-    queue_.Shutdown();
-    void* tag = nullptr;
-    for (bool ok = false; queue_.Next(&tag, &ok);) {
-    }
-  }
-
-  grpc::CompletionQueue* queue() { return &queue_; }
-
-  void* Begin(Kind kind) {
-    states_[kind] = {.pending = true};
-    return &states_[kind];
-  }
-
-  void Interrupt() { alarm_.Set(&queue_, DeadlineIn({}), &alarm_); }
-
-  // False at the timeout. A wait that has one also ends at an interruption.
-  bool Await(Kind kind, absl::Duration timeout = absl::InfiniteDuration()) {
-    const gpr_timespec deadline = DeadlineIn(timeout);
-    while (states_[kind].pending) {
-      if (timeout != absl::InfiniteDuration() &&
-          std::exchange(interrupted_, false)) {
-        return false;
-      }
-      void* tag = nullptr;
-      bool ok = false;
-      if (queue_.AsyncNext(&tag, &ok, deadline) !=
-          grpc::CompletionQueue::GOT_EVENT) {
-        return false;
-      }
-      if (tag == &alarm_) {
-        interrupted_ = true;
-      } else {
-        *static_cast<State*>(tag) = {.ok = ok};
-      }
-    }
-    return true;
-  }
-
-  bool Succeeds(Kind kind) { return Await(kind) && states_[kind].ok; }
-
- private:
-  struct State {
-    bool pending = false;
-    bool ok = false;
-  };
-
-  grpc::CompletionQueue queue_;
-  std::array<State, kKinds> states_;
-  grpc::Alarm alarm_;
-  bool interrupted_ = false;
-};
-
-class GrpcStream final : public Stream {
- public:
-  GrpcStream(GrpcConnection& connection, std::shared_ptr<GrpcChannel> channel,
-             const std::string& path, const Headers& headers,
-             absl::Duration timeout)
-      : connection_(connection), channel_(std::move(channel)) {
-    connection.Prepare(context_, timeout);
-    for (const auto& [name, value] : headers) context_.AddMetadata(name, value);
-    call_ = channel_->stub->PrepareCall(&context_, path, operations_.queue());
-    call_->StartCall(operations_.Begin(Operations::kWrite));
-  }
-
-  ~GrpcStream() override {
-    if (!end_) context_.TryCancel();
-    operations_.Await(Operations::kWrite);
-    operations_.Await(Operations::kRead);
-  }
-
-  bool Send(const Message& request) override {
-    if (!MaySend()) return false;
-    call_->Write(ToBuffer(request), operations_.Begin(Operations::kWrite));
-    return operations_.Succeeds(Operations::kWrite);
-  }
-
-  void CloseSend() override {
-    if (MaySend()) call_->WritesDone(operations_.Begin(Operations::kWrite));
-    closed_ = true;
-  }
-
-  bool AwaitConnection(absl::Duration timeout) override {
-    return operations_.Await(Operations::kWrite, timeout);
-  }
-
-  bool AwaitReply(absl::Duration timeout) override {
-    if (!end_ && !std::exchange(reading_, true)) {
-      call_->Read(&reply_, operations_.Begin(Operations::kRead));
-    }
-    return operations_.Await(Operations::kRead, timeout);
-  }
-
-  absl::StatusOr<bool> Receive(Message& response) override {
-    AwaitReply(absl::InfiniteDuration());
-    reading_ = false;
-    if (operations_.Succeeds(Operations::kRead)) {
-      KS_RETURN_IF_ERROR(TakeReply(reply_, response));
-      return true;
-    }
-    if (!end_) {
-      grpc::Status status;
-      call_->Finish(&status, operations_.Begin(Operations::kFinish));
-      operations_.Await(Operations::kFinish);
-      end_ = connection_.Translate(status);
-    }
-    KS_RETURN_IF_ERROR(*end_);
-    return false;
-  }
-
-  void Interrupt() override { operations_.Interrupt(); }
-  void Cancel() override { context_.TryCancel(); }
-
- private:
-  bool MaySend() {
-    return !closed_ && !end_ && operations_.Succeeds(Operations::kWrite);
-  }
-
-  GrpcConnection& connection_;
-  const std::shared_ptr<GrpcChannel> channel_;
-  Operations operations_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
-  grpc::ByteBuffer reply_;
-  bool reading_ = false;
-  bool closed_ = false;
-  std::optional<absl::Status> end_;
-};
-
-std::string MethodPath(absl::string_view method) {
-  return absl::StrCat("/keyshred.v1.", method);
-}
-
-absl::Status GrpcConnection::Call(absl::string_view method,
-                                  const Message& request, Message& response,
-                                  absl::Duration timeout) {
-  KS_ASSIGN_OR_RETURN(const auto channel, Channel());
-  Operations operations;
-  grpc::ClientContext context;
-  Prepare(context, timeout);
-  const auto call = channel->stub->PrepareUnaryCall(
-      &context, MethodPath(method), ToBuffer(request), operations.queue());
-  call->StartCall();
-  grpc::ByteBuffer reply;
-  grpc::Status status;
-  call->Finish(&reply, &status, operations.Begin(Operations::kFinish));
-  operations.Await(Operations::kFinish);
-  KS_RETURN_IF_ERROR(Translate(status));
-  return TakeReply(reply, response);
-}
-
-absl::StatusOr<std::unique_ptr<Stream>> GrpcConnection::OpenWith(
-    absl::string_view method, const Headers& headers, absl::Duration timeout) {
-  KS_ASSIGN_OR_RETURN(auto channel, Channel());
-  return std::make_unique<GrpcStream>(*this, std::move(channel),
-                                      MethodPath(method), headers, timeout);
-}
-
-absl::StatusOr<std::shared_ptr<GrpcChannel>> GrpcConnection::Channel() {
-  KS_RETURN_IF_ERROR(CheckGrpcIsOurs());
-  const std::lock_guard lock(mutex_);
-  if (!stale_) return channel_;
-  // Closing it in a forked child would cut the parent's connection.
-  std::shared_ptr<GrpcChannel> channel(new GrpcChannel, [](GrpcChannel* own) {
-    if (own->generation == ForkGeneration()) delete own;
-  });
-  const bool local = endpoint_.address.empty();
-  if (local) {
-    absl::StatusOr<LocalSocket> socket = LocalSocket::In(endpoint_.dir);
-    if (!socket.ok()) return Unreachable(socket.status().message());
-    channel->socket = *std::move(socket);
-  }
-  grpc::ChannelArguments arguments;
-  // So that a new channel is a new connection, with no backoff behind it.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxErrorBytes);
-  if (!tls_name_.empty()) arguments.SetSslTargetNameOverride(tls_name_);
-  arguments.SetMaxReceiveMessageSize(kMaxReplyBytes);
-  channel->stub.emplace(grpc::CreateCustomChannel(
-      local ? channel->socket.target : "dns:///" + endpoint_.address,
-      local ? grpc::InsecureChannelCredentials() : grpc::SslCredentials(tls_),
-      arguments));
-  stale_ = false;
-  return channel_ = std::move(channel);
-}
-
-absl::Status GrpcConnection::Unreachable(absl::string_view cause) const {
-  return Error(
-      Reason::kUnreachable,
-      absl::StrCat("cannot reach the vault ",
-                   endpoint_.address.empty() ? "in " + endpoint_.dir
-                                             : "at " + endpoint_.address,
-                   ": ", cause));
-}
-
-absl::Status GrpcConnection::Translate(const grpc::Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  if (auto own = FromErrorDetails(status.error_details())) return *own;
-  switch (status.error_code()) {
-    case grpc::StatusCode::DEADLINE_EXCEEDED:
-      return Unreachable("it did not answer in time");
-    case grpc::StatusCode::CANCELLED:
-      return Unreachable("the call was cut off");
-    case grpc::StatusCode::UNAVAILABLE:
-      Reconnect();
-      if (absl::StrContains(status.error_message(), "certificate verify")) {
-        return Unreachable(
-            "its certificate has expired or is not trusted; set KEYSHRED_CA to "
-            "a copy of the ca.pem in its data directory");
-      }
-      return Unreachable(
-          endpoint_.address.empty()
-              ? "no server answers on its socket; is `keyshred serve` running?"
-              : status.error_message());
-    default:
-      return {static_cast<absl::StatusCode>(status.error_code()),
-              status.error_message()};
-  }
-}
-
-absl::StatusOr<std::string> ReadPem(const std::string& path) {
-  if (path.empty()) return "";
-  absl::StatusOr<std::string> pem = ReadWholeFile(path, kMaxPemBytes);
-  if (!pem.ok()) return absl::InvalidArgumentError(pem.status().message());
-  if (!absl::StrContains(*pem, "-----BEGIN ")) {
-    return absl::InvalidArgumentError(path + " is not a PEM file");
-  }
-  return pem;
-}
+constexpr size_t kMaxAddresses = 64;
 
 }  // namespace
 
+std::vector<std::string> AddressesOf(const Endpoint& endpoint) {
+  std::vector<std::string> addresses =
+      absl::StrSplit(endpoint.address, ',', absl::SkipWhitespace());
+  for (std::string& address : addresses) absl::StripAsciiWhitespace(&address);
+  return addresses;
+}
+
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Create(
     const Endpoint& endpoint, absl::string_view tls_name) {
-  Endpoint checked = endpoint;
-  absl::StripAsciiWhitespace(&checked.token);
-  if (checked.token.empty() != endpoint.token.empty() ||
-      checked.token.size() > kMaxTokenBytes ||
-      !std::all_of(checked.token.begin(), checked.token.end(),
-                   absl::ascii_isgraph)) {
-    return absl::UnauthenticatedError("the token is malformed");
-  }
-  grpc::SslCredentialsOptions tls;
-  if (!endpoint.address.empty()) {
-    if (absl::StrContains(endpoint.address, '/')) {
-      return absl::InvalidArgumentError(
-          "the vault's address must be HOST:PORT");
-    }
-    if (endpoint.cert_file.empty() != endpoint.key_file.empty()) {
-      return absl::InvalidArgumentError(
-          "mutual TLS needs both KEYSHRED_CLIENT_CERT and KEYSHRED_CLIENT_KEY");
-    }
-    KS_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(endpoint.ca_file));
-    KS_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(endpoint.cert_file));
-    KS_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(endpoint.key_file));
-  } else if (endpoint.dir.empty()) {
+  if (endpoint.address.empty()) return Node::Create(endpoint, tls_name);
+  const std::vector<std::string> addresses = AddressesOf(endpoint);
+  if (addresses.empty() || addresses.size() > kMaxAddresses) {
     return absl::InvalidArgumentError(
-        "no vault is named: set KEYSHRED_DIR, or KEYSHRED_ADDRESS for a remote "
-        "one");
+        absl::StrCat("the vault's address must be HOST:PORT, or up to ",
+                     kMaxAddresses, " of those with commas between"));
   }
-  return std::make_unique<GrpcConnection>(std::move(checked), std::move(tls),
-                                          tls_name);
+  std::vector<std::unique_ptr<Node>> nodes;
+  for (const std::string& address : addresses) {
+    Endpoint one = endpoint;
+    one.address = address;
+    absl::StatusOr<std::unique_ptr<Node>> node = Node::Create(one, tls_name);
+    crypto::Wipe(one.token);
+    if (!node.ok() || addresses.size() == 1) return node;
+    nodes.push_back(*std::move(node));
+  }
+  return WithFailover(std::move(nodes));
 }
 
 absl::Status Connection::ForEachReply(absl::string_view method,

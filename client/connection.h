@@ -2,7 +2,8 @@
 //
 // The vault's errors keep their code and reason. No answer, by the timeout or
 // at all, is Reason::kUnreachable; the call may have taken effect all the same.
-// Nothing is retried, but the next call connects afresh.
+// With one address nothing is retried, but the next call connects afresh. With
+// several, see client/failover.h.
 
 #ifndef KEYSHRED_CLIENT_CONNECTION_H_
 #define KEYSHRED_CLIENT_CONNECTION_H_
@@ -53,6 +54,11 @@ class Stream {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
+// The nodes that `endpoint` names. None if it names a socket.
+std::vector<std::string> AddressesOf(const Endpoint& endpoint);
+
+class Node;
+
 // Safe from any thread. A timeout may be absl::InfiniteDuration().
 class Connection {
  public:
@@ -76,10 +82,10 @@ class Connection {
   }
 
   // For a server-streaming method. Calls `each` with every reply in `response`.
-  absl::Status ForEachReply(absl::string_view method, const Message& request,
-                            Message& response,
-                            absl::FunctionRef<absl::Status()> each,
-                            absl::Duration timeout);
+  virtual absl::Status ForEachReply(absl::string_view method,
+                                    const Message& request, Message& response,
+                                    absl::FunctionRef<absl::Status()> each,
+                                    absl::Duration timeout);
 
   // `timeout` is for the whole call.
   virtual absl::StatusOr<std::unique_ptr<Stream>> OpenWith(
@@ -89,6 +95,15 @@ class Connection {
                                                absl::Duration timeout) {
     return OpenWith(method, {}, timeout);
   }
+
+  // The node for calls that must all reach the same one: `last` only if no
+  // other serves. `state` is why even that one does not. A lone node is not
+  // asked.
+  struct Choice {
+    Node* node = nullptr;
+    absl::Status state;
+  };
+  virtual Choice Choose(const Node* last) = 0;
 
   // Gives up a connection that has gone silent. Open calls stay on it.
   virtual void Reconnect() = 0;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
 #include "base/fork.h"
 #include "base/proto_time.h"
+#include "client/case_wait.h"
 #include "client/connection.h"
 #include "keyshred/v1/erasure.pb.h"
 
@@ -133,24 +133,15 @@ absl::StatusOr<ErasureCase> Erasures::Get(std::string_view case_id) const {
 
 absl::StatusOr<ErasureCase> Erasures::Await(std::string_view case_id,
                                             absl::Duration patience) const {
-  const absl::Duration end = Clock::System().Uptime() + patience;
-  v1::GetCasesRequest request;
-  request.add_cases(std::string(case_id));
-  while (true) {
-    const absl::Duration wait =
-        std::clamp(end - Clock::System().Uptime(), absl::ZeroDuration(),
-                   absl::Seconds(30));
-    request.set_wait_millis(absl::ToInt64Milliseconds(wait));
-    KS_ASSIGN_OR_RETURN(
-        const auto list,
-        link_->Call<v1::CaseList>("Erasure/GetCases", request, wait));
-    KS_RETURN_IF_ERROR(CheckAnswerCount(list.cases_size(), 1));
-    ErasureCase seen = ErasureCaseOf(list.cases(0));
-    if (request.wait_millis() == 0 ||
-        seen.state >= ErasureCase::State::kBlocked) {
-      return seen;
-    }
-  }
+  const auto get = [&](const v1::GetCasesRequest& request) {
+    return link_->Call<v1::CaseList>("Erasure/GetCases", request,
+                                     absl::Milliseconds(request.wait_millis()));
+  };
+  KS_ASSIGN_OR_RETURN(
+      const auto list,
+      client::AwaitCases({std::string(case_id)}, patience, get));
+  KS_RETURN_IF_ERROR(CheckAnswerCount(list.cases_size(), 1));
+  return ErasureCaseOf(list.cases(0));
 }
 
 absl::StatusOr<ErasureCase> Erasures::Cancel(std::string_view case_id) const {

@@ -16,6 +16,43 @@ absl::Status NoKeyInTime() {
   return Error(Reason::kUnreachable, "the vault gave no key in time");
 }
 
+// Tells the keeper how one fetch fares at the node of its lease.
+class FetchWatch {
+ public:
+  static constexpr absl::Duration kInterval = absl::Milliseconds(500);
+
+  explicit FetchWatch(LeaseKeeper& keeper) : keeper_(keeper) {}
+
+  Node& Begin() {
+    Node* const granter = keeper_.granter();
+    if (granter != node_) {
+      // If no node is quicker, the fetch must get to finish on one.
+      patience_ = node_ == nullptr ? absl::Seconds(4) : 2 * patience_;
+      since_ = Clock::System().Uptime();
+      node_ = granter;
+    }
+    return *node_;
+  }
+
+  void Complain() {
+    keeper_.Doubt(*node_, Clock::System().Uptime() >= since_ + patience_);
+  }
+
+  absl::Status GoOn() {
+    if (keeper_.granter() != node_) {
+      return absl::AbortedError("the lease has moved to another node");
+    }
+    Complain();
+    return absl::OkStatus();
+  }
+
+ private:
+  LeaseKeeper& keeper_;
+  Node* node_ = nullptr;
+  absl::Duration since_;
+  absl::Duration patience_;
+};
+
 }  // namespace
 
 class KeySource::Deadline {
@@ -40,7 +77,7 @@ class KeySource::Deadline {
 };
 
 absl::Status KeySource::Persist(const Deadline& deadline, Attempt attempt) {
-  for (Backoff backoff;;) {
+  for (Backoff backoff(absl::Seconds(1));;) {
     const LeaseKeeper::News news = keeper_.Latest();
     const std::optional<absl::Status> result = attempt();
     if (result && result->ok()) return *result;
@@ -65,12 +102,16 @@ absl::StatusOr<std::vector<absl::Status>> KeySource::Fetch(
     absl::Span<const KeyQuery> queries, const Deadline& deadline) {
   if (deadline.passed()) return NoKeyInTime();
   absl::StatusOr<std::vector<absl::Status>> answers;
+  FetchWatch watch(keeper_);
   KS_RETURN_IF_ERROR(Persist(deadline, [&]() -> std::optional<absl::Status> {
     const auto fetch = cache_.BeginFetch(queries);
     if (!fetch) return std::nullopt;
     v1::FetchKeysResponse reply;
-    KS_RETURN_IF_ERROR(connection_->Call("Leases/FetchKeys", fetch->request,
-                                         reply, deadline.left()));
+    const absl::Status status = watch.Begin().CallWhile(
+        "Leases/FetchKeys", fetch->request, reply, deadline.left(),
+        FetchWatch::kInterval, [&] { return watch.GoOn(); });
+    if (absl::IsUnavailable(status)) watch.Complain();
+    KS_RETURN_IF_ERROR(status);
     answers = cache_.EndFetch(*fetch, queries, reply);
     return answers.status();
   }));

@@ -13,6 +13,9 @@ namespace {
 constexpr absl::Duration kHandBackTimeout = absl::Seconds(1);
 // Waits do not count the time that the machine is suspended, and leases do.
 constexpr absl::Duration kLongestWait = absl::Seconds(1);
+// With several nodes, complaints and leases to hand back need attention too.
+constexpr absl::Duration kLongestWaitInCluster = absl::Milliseconds(250);
+constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
 
 absl::Status VaultIsSilent() {
   return Error(Reason::kUnreachable, "the vault does not answer");
@@ -46,6 +49,13 @@ void LeaseKeeper::AwaitNews(const News& seen, absl::Duration timeout) {
                     [&] { return news_.number != seen.number; });
 }
 
+void LeaseKeeper::Doubt(const Node& node, bool insist) {
+  const std::lock_guard lock(mutex_);
+  if (&node == granter_)
+    complaint_ = {&node,
+                  insist || (complaint_.node == &node && complaint_.insists)};
+}
+
 void LeaseKeeper::Report(const absl::Status& failure) {
   const std::lock_guard lock(mutex_);
   news_ = {news_.number + 1, failure};
@@ -63,6 +73,9 @@ void LeaseKeeper::Run() {
     if (granted_) backoff = {};
     Pause(backoff.Next());
   }
+  cache_.Release();
+  returns_.Add(held_);
+  returns_.Advance(kHandBackTimeout);
 }
 
 void LeaseKeeper::Pause(absl::Duration pause) {
@@ -78,9 +91,12 @@ void LeaseKeeper::Pause(absl::Duration pause) {
 }
 
 absl::Status LeaseKeeper::HoldLease() {
-  KS_ASSIGN_OR_RETURN(
-      const auto stream,
-      connection_.Open("Leases/Lease", absl::InfiniteDuration()));
+  const Connection::Choice choice = connection_.Choose(node_);
+  // The keys in hand are worth more than a lease from a node that has none.
+  if (!choice.state.ok() && cache_.IsLive()) return choice.state;
+  node_ = choice.node;
+  KS_ASSIGN_OR_RETURN(const auto stream,
+                      node_->Open("Leases/Lease", absl::InfiniteDuration()));
   const auto publish = [this](Stream* current) {
     const std::lock_guard lock(mutex_);
     stream_ = current;
@@ -95,35 +111,69 @@ absl::Status LeaseKeeper::HoldLease() {
 // OK only when stopping.
 absl::Status LeaseKeeper::Converse(Stream& stream) {
   std::optional<v1::LeaseRequest> first = cache_.OpenStream();
+  const bool alone = node_ == &connection_;
   while (!stopping_) {
-    const absl::Duration wait = std::min(cache_.Tick(), kLongestWait);
+    const absl::Duration wait =
+        std::min(cache_.Tick(), alone ? kLongestWait : kLongestWaitInCluster);
     if (first ? !stream.AwaitConnection(wait) : !stream.AwaitReply(wait)) {
       if (cache_.StreamIsSilent()) {
-        connection_.Reconnect();
+        node_->Reconnect();
         return VaultIsSilent();
       }
+      if (!alone && !granted_ && !stopping_ &&
+          !node_->Probe(kProbeTimeout).ok() && AnotherNodeServes())
+        return VaultIsSilent();
     } else if (first) {
       stream.Send(*std::exchange(first, std::nullopt));
     } else {
-      v1::LeaseResponse reply;
-      KS_ASSIGN_OR_RETURN(const bool received, stream.Receive(reply));
-      if (!received) return VaultIsSilent();
-      KS_ASSIGN_OR_RETURN(const auto answer, cache_.Receive(reply));
-      if (answer) stream.Send(*answer);
-      if (reply.has_grant()) {
-        granted_ = true;
-        Report(absl::OkStatus());
-      }
+      KS_RETURN_IF_ERROR(Receive(stream));
     }
     if (const auto renewal = cache_.Renewal()) stream.Send(*renewal);
+    returns_.Advance(absl::ZeroDuration());
+    if (!alone && ShouldLeaveNode()) {
+      return absl::AbortedError("the lease is moving to another node");
+    }
   }
   return absl::OkStatus();
+}
+
+absl::Status LeaseKeeper::Receive(Stream& stream) {
+  v1::LeaseResponse reply;
+  KS_ASSIGN_OR_RETURN(const bool received, stream.Receive(reply));
+  if (!received) return VaultIsSilent();
+  // First, so that no fetch under the new lease goes to the old node.
+  if (reply.has_grant()) granter_ = node_;
+  KS_ASSIGN_OR_RETURN(const auto answer, cache_.Receive(reply));
+  if (answer) stream.Send(*answer);
+  if (!reply.has_grant()) return absl::OkStatus();
+  // `answer` hands an earlier lease back only if this node granted it.
+  if (held_.node != node_) returns_.Add(held_);
+  held_ = {node_, reply.grant().lease(),
+           absl::Milliseconds(reply.grant().duration_ms())};
+  granted_ = true;
+  Report(absl::OkStatus());
+  return absl::OkStatus();
+}
+
+bool LeaseKeeper::ShouldLeaveNode() {
+  std::unique_lock lock(mutex_);
+  const Complaint complaint = std::exchange(complaint_, {});
+  lock.unlock();
+  if (complaint.node != node_ || !granted_ || stopping_) return false;
+  return (complaint.insists || !node_->Probe(kProbeTimeout).ok()) &&
+         AnotherNodeServes();
+}
+
+bool LeaseKeeper::AnotherNodeServes() {
+  const Connection::Choice choice = connection_.Choose(node_);
+  return choice.node != node_ && choice.state.ok();
 }
 
 void LeaseKeeper::HandBack(Stream& stream) {
   const v1::LeaseRequest release = cache_.Release();
   if (!stream.AwaitConnection(absl::ZeroDuration())) return;
   stream.Send(release);
+  if (held_.node == node_) held_ = {};
   const absl::Duration end = Clock::System().Uptime() + kHandBackTimeout;
   v1::LeaseResponse ignored;
   while (Clock::System().Uptime() < end) {

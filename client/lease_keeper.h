@@ -1,5 +1,5 @@
 // The thread that holds a cache's lease: it renews it, passes revocations on,
-// and reconnects.
+// reconnects, and moves it to another node when its own does not serve.
 
 #ifndef KEYSHRED_CLIENT_LEASE_KEEPER_H_
 #define KEYSHRED_CLIENT_LEASE_KEEPER_H_
@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "client/connection.h"
+#include "client/lease_returns.h"
 #include "client/leased_cache.h"
 
 namespace keyshred::client {
@@ -35,10 +35,25 @@ class LeaseKeeper {
   // Waits at most `timeout` for news after `seen`.
   void AwaitNews(const News& seen, absl::Duration timeout);
 
+  // The node that granted the cache's lease. Not null once there has been one.
+  Node* granter() const { return granter_; }
+  // Says that a fetch from `node` is slow or has failed. A new lease wipes the
+  // cache, so it moves only if the node fails a probe, or the caller insists,
+  // and only to a node that serves.
+  void Doubt(const Node& node, bool insist);
+
  private:
+  struct Complaint {
+    const Node* node = nullptr;
+    bool insists = false;
+  };
+
   void Run();
   absl::Status HoldLease();
   absl::Status Converse(Stream& stream);
+  absl::Status Receive(Stream& stream);
+  bool ShouldLeaveNode();
+  bool AnotherNodeServes();
   void HandBack(Stream& stream);
   void Pause(absl::Duration pause);
   void Report(const absl::Status& failure);
@@ -46,11 +61,18 @@ class LeaseKeeper {
   Connection& connection_;
   LeasedCache& cache_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<Node*> granter_ = nullptr;
+
+  // Only the thread uses these.
+  Node* node_ = nullptr;  // Of the latest stream.
   bool granted_ = false;  // On the latest stream.
+  HeldLease held_;
+  LeaseReturns returns_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   News news_;
+  Complaint complaint_;
   Stream* stream_ = nullptr;
   std::thread thread_;
 };

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/cord.h"
 #include "keyshred/errors.h"
 #include "keyshred/wire/rpc_status.pb.h"
 
@@ -11,6 +12,8 @@ namespace {
 constexpr const char* kErrorDomain = "keyshred";
 constexpr const char* kErrorInfoType =
     "type.googleapis.com/google.rpc.ErrorInfo";
+constexpr const char* kRetryInfoType =
+    "type.googleapis.com/google.rpc.RetryInfo";
 
 absl::Status ErrorFromParts(int code, absl::string_view reason_name,
                             absl::string_view message) {
@@ -40,6 +43,15 @@ absl::Status FromProto(const v1::Error& error) {
   return ErrorFromParts(error.code(), error.reason(), error.message());
 }
 
+absl::Status NotRun(absl::Status status) {
+  status.SetPayload(kRetryInfoType, absl::Cord());
+  return status;
+}
+
+bool WasNotRun(const absl::Status& status) {
+  return status.GetPayload(kRetryInfoType).has_value();
+}
+
 std::string ToErrorDetails(const absl::Status& status) {
   const v1::Error error = ToProto(status);
   wire::ErrorInfo info;
@@ -51,20 +63,24 @@ std::string ToErrorDetails(const absl::Status& status) {
   wire::RpcStatus::Detail& detail = *details.add_details();
   detail.set_type_url(kErrorInfoType);
   detail.set_value(info.SerializeAsString());
+  if (WasNotRun(status)) details.add_details()->set_type_url(kRetryInfoType);
   return details.SerializeAsString();
 }
 
 std::optional<absl::Status> FromErrorDetails(const std::string& details) {
   wire::RpcStatus status;
   if (!status.ParseFromString(details)) return std::nullopt;
+  std::optional<absl::Status> error;
+  bool not_run = false;
   for (const wire::RpcStatus::Detail& detail : status.details()) {
     wire::ErrorInfo info;
     if (detail.type_url() == kErrorInfoType &&
         info.ParseFromString(detail.value()) && info.domain() == kErrorDomain) {
-      return ErrorFromParts(status.code(), info.reason(), status.message());
+      error = ErrorFromParts(status.code(), info.reason(), status.message());
     }
+    not_run = not_run || detail.type_url() == kRetryInfoType;
   }
-  return std::nullopt;
+  return error && not_run ? NotRun(*error) : error;
 }
 
 }  // namespace keyshred::client

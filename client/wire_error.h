@@ -20,6 +20,11 @@ v1::Error ToProto(const absl::Status& status);
 // Never OK.
 absl::Status FromProto(const v1::Error& error);
 
+// Marks the error of a call that was refused before any of it ran, so that the
+// client may send it to another node. It travels as a google.rpc.RetryInfo.
+absl::Status NotRun(absl::Status status);
+bool WasNotRun(const absl::Status& status);
+
 // For a whole call: the `error_details` of a grpc::Status, which hold a
 // google.rpc.Status with an ErrorInfo.
 std::string ToErrorDetails(const absl::Status& status);

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/metrics.h"
+#include "client/wire_error.h"
 #include "server/tokens.h"
 
 namespace keyshred::server {
@@ -41,7 +42,7 @@ absl::StatusOr<std::shared_ptr<const Caller>> Admission::FromHeader(
 }
 
 absl::Status Admission::Admit(const Caller& caller, const Route& route) {
-  if (backend_.stopping) return ServerIsStopping();
+  if (backend_.stopping) return client::NotRun(ServerIsStopping());
   const Clock& clock = backend_.parts.clock;
   KS_RETURN_IF_ERROR(CheckLive(caller, clock.Now()));
   KS_RETURN_IF_ERROR(Authorize(caller, route.access));

@@ -34,10 +34,12 @@ grpc::Status ToGrpcStatus(const absl::Status& status) {
   std::string message(status.message().substr(0, kMaxErrorMessageBytes));
   if (message.size() < status.message().size()) message += " [...]";
   const Reason reason = ReasonOf(status);
+  absl::Status brief = reason == Reason::kNone
+                           ? absl::Status(status.code(), message)
+                           : Error(reason, message);
+  if (client::WasNotRun(status)) brief = client::NotRun(brief);
   return {static_cast<grpc::StatusCode>(status.code()), message,
-          client::ToErrorDetails(reason == Reason::kNone
-                                     ? absl::Status(status.code(), message)
-                                     : Error(reason, message))};
+          client::ToErrorDetails(brief)};
 }
 
 }  // namespace

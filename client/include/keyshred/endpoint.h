@@ -14,7 +14,8 @@ struct Endpoint {
   // KEYSHRED_DIR: the data directory of a server on this machine. Its socket
   // is used unless there is an address.
   std::string dir;
-  // KEYSHRED_ADDRESS: "host:port". Always TLS.
+  // KEYSHRED_ADDRESS: "host:port", or those of a cluster's nodes with commas
+  // between. Always TLS.
   std::string address;
   // KEYSHRED_TOKEN. If set, it decides the rights on the socket too.
   std::string token;
