@@ -7,6 +7,7 @@
 #include "client/case_wait.h"
 #include "client/connection.h"
 #include "keyshred/v1/erasure.pb.h"
+#include "keyshred/v1/evidence.pb.h"
 
 namespace keyshred {
 namespace {
@@ -149,6 +150,15 @@ absl::StatusOr<ErasureCase> Erasures::Cancel(std::string_view case_id) const {
       const auto view,
       link_->Call<v1::Case>("Erasure/CancelCase", RequestForCase(case_id)));
   return ErasureCaseOf(view);
+}
+
+absl::StatusOr<CaseReceipt> Erasures::GetReceipt(
+    std::string_view case_id) const {
+  v1::GetReceiptRequest request;
+  request.set_id(std::string(case_id));
+  KS_ASSIGN_OR_RETURN(const auto reply, link_->Call<v1::GetReceiptResponse>(
+                                            "Evidence/GetReceipt", request));
+  return CaseReceipt{reply.receipt(), reply.salt()};
 }
 
 absl::StatusOr<SubjectStatus> Erasures::StatusOf(

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/local_socket.h"
+#include "keyshred/wire/reflected_error_info.pb.h"
 #include "server/transport/exchange.h"
 #include "server/transport/tcp_listener.h"
 
@@ -79,6 +80,7 @@ class GrpcTransport final : public Transport {
     const Settings& settings = backend.settings;
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    google::protobuf::LinkMessageReflection<google::rpc::ErrorInfo>();
     grpc::ServerBuilder builder;
     SetConnectionLimits(settings, builder);
     Register(router, builder);

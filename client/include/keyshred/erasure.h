@@ -71,6 +71,13 @@ struct ErasureCase {
   std::string detail;
 };
 
+struct CaseReceipt {
+  std::string json;  // For VerifyReceipt.
+  // In hex. Whoever has it can tie the receipt to its subject, so an auditor
+  // does not get it.
+  std::string salt;
+};
+
 // What the subject may be told.
 struct SubjectStatus {
   // "processing", "completed", "legally held" or "cancelled".
@@ -133,6 +140,8 @@ class Erasures {
                                     absl::Duration patience) const;
   // Refused once anything was destroyed or deleted.
   absl::StatusOr<ErasureCase> Cancel(std::string_view case_id) const;
+  // In whatever state the case is.
+  absl::StatusOr<CaseReceipt> GetReceipt(std::string_view case_id) const;
 
   // These three also take a `service` token.
   absl::StatusOr<SubjectStatus> StatusOf(std::string_view case_id) const;
