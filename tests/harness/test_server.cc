@@ -40,9 +40,10 @@ Outcome TestMachine::Init(const std::string& settings, Words args) const {
   return Run(args);
 }
 
-TestServer::TestServer(const std::string& settings, const Environment& more) {
+TestServer::TestServer(const std::string& settings, const Environment& more,
+                       const Words& init_args) {
   for (const auto& [name, value] : more) environment()[name] = value;
-  const Outcome init = Init(settings);
+  const Outcome init = Init(settings, init_args);
   if (init.exit_code != 0) Must(absl::InternalError(init.err));
   made_ = init.Json();
   Must(Start());

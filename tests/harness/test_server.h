@@ -54,7 +54,8 @@ class TestServer : public TestMachine {
  public:
   // Runs Init and Start. `settings` is like "lease: 1s\n".
   explicit TestServer(const std::string& settings = "",
-                      const Environment& more = {});
+                      const Environment& more = {},
+                      const Words& init_args = {});
   ~TestServer();
 
   // Returns once the server is ready, or with the output of its failure.
