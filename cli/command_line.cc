@@ -89,11 +89,7 @@ std::string DescribeExtras(const std::vector<std::string>& extras) {
 class CommandTree {
  public:
   CommandTree(const Commands& commands, GlobalFlags& global) {
-    global_.Add("--json", global.json, "Print JSON");
-    global_.Add("--dir DIR", global.dir,
-                "The data directory (default: $KEYSHRED_DIR)");
-    global_.Add("-y,--yes", global.yes,
-                "Do not ask before what cannot be undone");
+    DeclareGlobalFlags(global_, global);
     root_.set_version_flag("--version",
                            absl::StrCat("keyshred ", server::Version()));
     Prepare(root_);
@@ -162,13 +158,19 @@ class CommandTree {
   }
 
   Flags global_;
-  CLI::App root_{"A key vault that erases people's data and proves it.",
-                 "keyshred"};
+  CLI::App root_{kSummary, "keyshred"};
   std::map<std::string, CLI::App*> by_name_;
   std::map<const CLI::App*, Command*> commands_;
 };
 
 }  // namespace
+
+void DeclareGlobalFlags(Flags& flags, GlobalFlags& global) {
+  flags.Add("--json", global.json, "Print JSON");
+  flags.Add("--dir DIR", global.dir,
+            "The data directory (default: $KEYSHRED_DIR)");
+  flags.Add("-y,--yes", global.yes, "Do not ask before what cannot be undone");
+}
 
 absl::StatusOr<Command*> ParseCommandLine(const Commands& commands,
                                           const std::vector<std::string>& args,

@@ -1,6 +1,4 @@
 #include <fcntl.h>
-#include <google/protobuf/stubs/logging.h>
-#include <grpc/support/log.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,13 +9,9 @@
 #include "absl/synchronization/mutex.h"
 #include "cli/command_line.h"
 #include "cli/exit_code.h"
+#include "cli/library_logs.h"
 
 namespace keyshred::cli {
-
-#define KS_COMMANDS(add) void add(Commands& commands);
-#include "cli/commands.inc"
-#undef KS_COMMANDS
-
 namespace {
 
 // No core dump, and no debugger but root's.
@@ -43,10 +37,7 @@ void ReserveClosedStreams(int, char**, char**) {
     &ReserveClosedStreams;
 
 absl::Status RunProgram(const std::vector<std::string>& args) {
-  Commands commands;
-#define KS_COMMANDS(add) add(commands);
-#include "cli/commands.inc"
-#undef KS_COMMANDS
+  const Commands commands = AllCommands();
   GlobalFlags global;
   KS_ASSIGN_OR_RETURN(Command* const command,
                       ParseCommandLine(commands, args, global));
@@ -64,12 +55,7 @@ absl::Status RunProgram(const std::vector<std::string>& args) {
 int main(int argc, char** argv) {
   namespace cli = keyshred::cli;
   cli::KeepMemoryPrivate();
-  // They would log each malformed message and failed handshake, which their
-  // callers report anyway.
-  google::protobuf::SetLogHandler(nullptr);
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) {
-    gpr_set_log_function([](gpr_log_func_args*) {});
-  }
+  cli::SilenceLibraries();
   // Debian's Abseil has this on, and then each of gRPC's locks takes a global
   // one.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

@@ -1,4 +1,3 @@
-#include <grpc/support/log.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +10,8 @@
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/folder_lock.h"
+#include "cli/library_logs.h"
+#include "cli/service_manager.h"
 #include "cli/unseal_key.h"
 #include "keyshred/endpoint.h"
 #include "keyshred/v1/admin.pb.h"
@@ -64,7 +65,7 @@ class ServeCommand : public Command {
       KS_ASSIGN_OR_RETURN(daemon, Daemon::Fork());
     }
     RaiseSoftLimits();
-    gpr_set_log_function(nullptr);  // Only gRPC knows why it cannot listen.
+    ShowGrpcErrors();
     KS_ASSIGN_OR_RETURN(crypto::Secret unseal_key, ReadUnsealKey());
     if (daemon) daemon->CloseInherited();
     KS_ASSIGN_OR_RETURN(lock_, server::LockServer(dir));
@@ -79,6 +80,9 @@ class ServeCommand : public Command {
         context.Note(copied.message());
       }
       Announce(context, backend);
+      if (const absl::Status told = NotifyServiceManager(); !told.ok()) {
+        context.Note(told.message());
+      }
       if (daemon) KS_RETURN_IF_ERROR(daemon->Detach(dir + "/server.log"));
       server::LogInfo("server.started", "serving");
       const timespec pause = absl::ToTimespec(absl::Milliseconds(50));

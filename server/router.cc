@@ -32,8 +32,8 @@ absl::Status Router::Check() const {
     const bool streams =
         route.method->client_streaming() || route.method->server_streaming();
     if (streams != (route.unary == nullptr)) {
-      return absl::InternalError(route.method->full_name() +
-                                 " has the wrong kind of handler");
+      return absl::InternalError(absl::StrCat(
+          route.method->full_name(), " has the wrong kind of handler"));
     }
   }
   return absl::OkStatus();

@@ -141,7 +141,7 @@ class GrpcTransport final : public Transport {
       Method& method = methods_.emplace_back(Method{
           route, absl::StrCat(service.name(), "/", route.method->name()),
           absl::StrCat("/", service.full_name(), "/", route.method->name()),
-          services_[service.full_name()]});
+          services_[std::string(service.full_name())]});
       method.index = method.service.Add(method.path);
     }
     for (auto& [name, service] : services_) builder.RegisterService(&service);
