@@ -9,6 +9,7 @@
 #include "cli/locations.h"
 #include "cli/unseal_key.h"
 #include "crypto/random.h"
+#include "keystore/epoch_keys.h"
 #include "server/data_dir.h"
 #include "server/tls.h"
 
@@ -44,16 +45,38 @@ std::string WhatToKeep(const server::Settings& settings,
       "\n"
       "                  Mirror it to another disk, but never back it up or "
       "snapshot it:\n"
-      "                  an old copy could bring erased keys back.\n"
-      "  The journal     ",
-      settings.journal,
-      "\n"
-      "                  It rebuilds a lost data directory; best on another "
-      "disk.\n"
-      "                  Against the loss of this machine, run `keyshred vault "
-      "backup`.\n\n"
+      "                  an old copy could bring erased keys back.\n",
+      settings.storage.empty()
+          ? absl::StrCat("  The journal     ", settings.journal,
+                         "\n                  It rebuilds a lost data "
+                         "directory; best on another disk.\n"
+                         "                  Against the loss of this machine")
+          : "  The database    Replicate it synchronously. More nodes come "
+            "with `keyshred init --join`.\n"
+            "                  Against the loss of the database",
+      ", run `keyshred vault backup`.\n\n"
       "Give auditors the verifier key, which is public:\n  ",
       verifier_key);
+}
+
+// Returns the vault's id.
+absl::StatusOr<VaultId> CheckBelongTogether(const keystore::VaultParts& parts) {
+  KS_ASSIGN_OR_RETURN(const keystore::Position mark, parts.custody.LoadMark());
+  KS_ASSIGN_OR_RETURN(const auto sealed,
+                      keystore::ReadSealedHead(parts.storage));
+  if (!sealed) {
+    return absl::NotFoundError("the PostgreSQL database holds no vault");
+  }
+  KS_ASSIGN_OR_RETURN(const auto custody, parts.custody.Load());
+  KS_ASSIGN_OR_RETURN(
+      const keystore::Head head,
+      keystore::OpenHeadWithCustody(custody, *sealed, "the database"));
+  if (head.fields.instance != custody.owner ||
+      head.label.position.number < mark.number) {
+    return absl::FailedPreconditionError(
+        "the database is an earlier copy of this vault, not the one in use");
+  }
+  return custody.vault;
 }
 
 class InitCommand : public Command {
@@ -61,6 +84,8 @@ class InitCommand : public Command {
     locations_.Declare(flags);
     flags.Add("--listen HOST:PORT", listen_, "Also serve TLS on this address");
     flags.Add("--settings FILE", settings_file_, "Start from these settings");
+    flags.Add("--join", join_,
+              "Add a node to the vault in --storage, with its --custody");
   }
 
   absl::Status Run(Context& context) override {
@@ -71,6 +96,7 @@ class InitCommand : public Command {
       return absl::AlreadyExistsError(dir + " already holds a vault");
     }
     KS_ASSIGN_OR_RETURN(const server::Settings settings, Choose(dir, id));
+    if (join_) return Join(context, settings);
     KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadFirstUnsealKey());
     KS_ASSIGN_OR_RETURN(const std::string verifier_key,
                         Create(context, settings, id, unseal_key));
@@ -84,6 +110,7 @@ class InitCommand : public Command {
                        {"dir", dir},
                        {"custody", CustodyNames(settings)},
                        {"journal", settings.journal},
+                       {"storage", settings.storage},
                        {"ca", server::AuthorityPath(dir)}},
                   WhatToKeep(settings, verifier_key));
     return absl::OkStatus();
@@ -103,8 +130,40 @@ class InitCommand : public Command {
     }
     settings.dir = dir;
     if (!listen_.empty()) settings.listen = listen_;
+    const bool has_custody =
+        locations_.NamesCustody() || !settings.custody.locations.empty();
     KS_RETURN_IF_ERROR(locations_.Apply(id, settings));
+    if (join_ && (settings.storage.empty() || !has_custody)) {
+      return absl::InvalidArgumentError(
+          "--join needs the vault's --storage and --custody");
+    }
     return settings;
+  }
+
+  static absl::Status Join(Context& context, const server::Settings& settings) {
+    KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadUnsealKey());
+    KS_ASSIGN_OR_RETURN(const server::OpenedParts opened,
+                        server::OpenParts(settings, unseal_key));
+    KS_ASSIGN_OR_RETURN(const VaultId id, CheckBelongTogether(opened.parts()));
+    KS_RETURN_IF_ERROR(SaveNewSettings(context, settings));
+    context.Print(Json{{"vault", id.ToHex()}, {"dir", settings.dir}},
+                  absl::StrCat("Made a node in ", settings.dir,
+                               ". Start it with `keyshred serve`."));
+    return absl::OkStatus();
+  }
+
+  static absl::Status SaveNewSettings(Context& context,
+                                      const server::Settings& settings) {
+    KS_ASSIGN_OR_RETURN(const auto earlier, server::CreateSettings(settings));
+    if (earlier) {
+      context.Note(absl::StrCat(
+          "Another vault was in this directory, and the new one has none of "
+          "its keys. To bring it back, copy ",
+          *earlier,
+          " to settings.yaml in an empty directory and run `keyshred vault "
+          "restore` there."));
+    }
+    return absl::OkStatus();
   }
 
   // Returns the verifier key.
@@ -115,7 +174,9 @@ class InitCommand : public Command {
     KS_RETURN_IF_ERROR(MakeFolders(FileSystem::System(), settings.dir));
     KS_ASSIGN_OR_RETURN(const auto lock, server::LockServer(settings.dir));
     const std::string storage = server::StoragePath(settings.dir);
-    KS_RETURN_IF_ERROR(FileSystem::System().MakeFolder(storage));
+    if (settings.storage.empty()) {
+      KS_RETURN_IF_ERROR(FileSystem::System().MakeFolder(storage));
+    }
     // No key has been issued, so a failure can leave room for another try.
     absl::Cleanup undo = [&] {
       std::error_code ignored;
@@ -123,20 +184,21 @@ class InitCommand : public Command {
       std::filesystem::remove(server::SettingsPath(settings.dir), ignored);
     };
     KS_ASSIGN_OR_RETURN(const server::OpenedParts opened,
-                        server::OpenParts(settings, unseal_key));
+                        server::OpenParts(settings, unseal_key,
+                                          keystore::PostgresUse::kCreate));
+    if (opened.shared != nullptr) {
+      KS_ASSIGN_OR_RETURN(const auto head,
+                          keystore::ReadSealedHead(*opened.shared));
+      if (head) {
+        return absl::AlreadyExistsError(
+            "the database already holds a vault; `keyshred init --join` adds a "
+            "node to it");
+      }
+    }
     KS_ASSIGN_OR_RETURN(std::string verifier_key,
                         keystore::Vault::Create(opened.parts(), id));
-    KS_ASSIGN_OR_RETURN(const auto earlier, server::CreateSettings(settings));
+    KS_RETURN_IF_ERROR(SaveNewSettings(context, settings));
     std::move(undo).Cancel();
-    if (earlier) {
-      context.Note(absl::StrCat(
-          "Another vault was in this directory, and the new one has none of "
-          "its "
-          "keys. To bring it back, copy ",
-          *earlier,
-          " to settings.yaml in an empty directory and run `keyshred vault "
-          "restore` there."));
-    }
     KS_ASSIGN_OR_RETURN(const auto vault,
                         keystore::Vault::Open(opened.parts(), settings.vault));
     KS_RETURN_IF_ERROR(server::PublishAuthority(*vault, settings.dir));
@@ -147,6 +209,7 @@ class InitCommand : public Command {
   LocationFlags locations_;
   std::string listen_;
   std::string settings_file_;
+  bool join_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ void LocationFlags::Declare(Flags& flags) {
             "state directory)");
   flags.Add("--journal PATH", journal_,
             "The journal's folder (default: in the state directory)");
+  flags.Add("--storage URL", storage_,
+            "A PostgreSQL database, in place of LMDB and the journal");
 }
 
 absl::Status LocationFlags::Apply(const VaultId& vault,
@@ -33,13 +35,16 @@ absl::Status LocationFlags::Apply(const VaultId& vault,
     }
     custody.push_back(std::move(resolved));
   }
-  if (!journal_.empty()) {
+  if (!journal_.empty() || !storage_.empty()) {
+    settings.storage = storage_;
     settings.journal = server::ResolveLocation(journal_, here);
   }
   KS_ASSIGN_OR_RETURN(const std::string state, server::StateDir());
   const std::string own = absl::StrCat(state, "/", vault.ToHex());
   if (custody.empty()) custody.push_back(own + "/custody");
-  if (settings.journal.empty()) settings.journal = own + "/journal";
+  if (settings.journal.empty() && settings.storage.empty()) {
+    settings.journal = own + "/journal";
+  }
   return server::CheckSettings(settings);
 }
 

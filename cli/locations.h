@@ -1,4 +1,4 @@
-// The options that say where custody and the journal are.
+// The options that say where custody, the journal and storage are.
 
 #ifndef KEYSHRED_CLI_LOCATIONS_H_
 #define KEYSHRED_CLI_LOCATIONS_H_
@@ -16,7 +16,10 @@ class LocationFlags {
  public:
   void Declare(Flags& flags);
 
-  bool NamesBoth() const { return !custody_.empty() && !journal_.empty(); }
+  bool NamesCustody() const { return !custody_.empty(); }
+  bool NamesBoth() const {
+    return !custody_.empty() && !(journal_.empty() && storage_.empty());
+  }
 
   // Puts what was given in `settings`, and `vault`'s defaults where those name
   // nothing. Then checks them.
@@ -25,6 +28,7 @@ class LocationFlags {
  private:
   std::vector<std::string> custody_;
   std::string journal_;
+  std::string storage_;
 };
 
 }  // namespace keyshred::cli

@@ -136,16 +136,40 @@ absl::StatusOr<std::unique_ptr<File>> LockServer(const std::string& dir) {
 
 absl::StatusOr<std::unique_ptr<keystore::Custody>> OpenCustody(
     const Settings& settings, const crypto::Secret& unseal_key) {
-  return keystore::OpenCustody(FileSystem::System(), settings.custody,
-                               unseal_key);
+  keystore::CustodyOptions options = settings.custody;
+  options.shared = !settings.storage.empty();
+  return keystore::OpenCustody(FileSystem::System(), options, unseal_key);
+}
+
+absl::StatusOr<std::unique_ptr<keystore::SharedStorage>> OpenDatabase(
+    const Settings& settings, keystore::PostgresUse use) {
+  KS_ASSIGN_OR_RETURN(auto database,
+                      keystore::OpenPostgresStorage(settings.storage, use));
+  if (settings.accept_unsafe_replication) return database;
+  const absl::Status durable = database->CheckDurable();
+  if (absl::IsFailedPrecondition(durable)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(durable.message(),
+                     ". Change that, or accept the risk with the setting "
+                     "`accept_unsafe_replication: true`"));
+  }
+  KS_RETURN_IF_ERROR(durable);
+  return database;
 }
 
 absl::StatusOr<OpenedParts> OpenParts(const Settings& settings,
-                                      const crypto::Secret& unseal_key) {
+                                      const crypto::Secret& unseal_key,
+                                      keystore::PostgresUse use) {
   FileSystem& files = FileSystem::System();
   const std::string storage = StoragePath(settings.dir);
   OpenedParts opened;
   KS_ASSIGN_OR_RETURN(opened.custody, OpenCustody(settings, unseal_key));
+  if (!settings.storage.empty()) {
+    KS_ASSIGN_OR_RETURN(auto database, OpenDatabase(settings, use));
+    opened.shared = database.get();
+    opened.storage = std::move(database);
+    return opened;
+  }
   KS_RETURN_IF_ERROR(MakeFolders(files, storage));
   KS_ASSIGN_OR_RETURN(opened.storage, keystore::OpenLmdbStorage(storage));
   KS_ASSIGN_OR_RETURN(opened.journal,

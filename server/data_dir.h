@@ -9,6 +9,7 @@
 #include <string>
 
 #include "keystore/storage/journal.h"
+#include "keystore/storage/postgres_storage.h"
 #include "server/settings.h"
 
 namespace keyshred::server {
@@ -53,15 +54,22 @@ struct OpenedParts {
   std::unique_ptr<keystore::Custody> custody;
   std::unique_ptr<keystore::Storage> storage;
   std::unique_ptr<keystore::Journal> journal;
+  keystore::SharedStorage* shared = nullptr;
 
   keystore::VaultParts parts() const {
-    return {*storage, journal.get(), *custody, Clock::System()};
+    return {*storage, journal.get(), *custody, Clock::System(), shared};
   }
 };
 
-// Any of them may be empty. Fails while a server has them.
-absl::StatusOr<OpenedParts> OpenParts(const Settings& settings,
-                                      const crypto::Secret& unseal_key);
+// The database of `settings.storage`. FAILED_PRECONDITION if it could lose a
+// commit, unless the settings accept that.
+absl::StatusOr<std::unique_ptr<keystore::SharedStorage>> OpenDatabase(
+    const Settings& settings, keystore::PostgresUse use);
+
+// Any of them may be empty. Without a database, fails while a server has them.
+absl::StatusOr<OpenedParts> OpenParts(
+    const Settings& settings, const crypto::Secret& unseal_key,
+    keystore::PostgresUse use = keystore::PostgresUse::kOpen);
 
 }  // namespace keyshred::server
 

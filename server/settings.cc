@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/time_text.h"
+#include "keystore/storage/postgres_storage.h"
 
 namespace keyshred::server {
 namespace {
@@ -118,6 +119,14 @@ std::vector<SettingRow> SettingRows(Settings& s, const std::string* folder) {
        BindText(s.journal, folder)},
       {"journal_survives", "Your word that the journal outlives this machine.",
        BindSwitch(s.vault.journal_survives)},
+      {"storage",
+       "For a cluster: a postgresql:// URL, in place of the journal.",
+       BindText(s.storage)},
+      {"accept_unsafe_replication",
+       "Serves although a failover or a power loss could lose keys.",
+       BindSwitch(s.accept_unsafe_replication)},
+      {"cached_keys", "How many keys a node of a cluster keeps in memory.",
+       BindNumber(s.vault.cached_keys, 0, 1'000'000'000)},
       {"safety_window", "How long old copies of storage stay readable.",
        BindDuration(s.vault.safety_window, absl::ZeroDuration(), 3650 * kDay)},
       {"epoch", "How often the root of the key tree is sealed anew.",
@@ -142,6 +151,10 @@ std::vector<SettingRow> SettingRows(Settings& s, const std::string* folder) {
       {"listen", "HOST:PORT for TLS on TCP.", BindText(s.listen)},
       {"http_listen", "HOST:PORT for HTTPS: metrics, health and the console.",
        BindText(s.http_listen)},
+      {"advertise", "HOST:PORT at which other nodes reach this one.",
+       BindText(s.advertise)},
+      {"drain", "How long a server goes on, not ready, once told to stop.",
+       BindDuration(s.drain, absl::ZeroDuration(), absl::Hours(1))},
       {"tls_names", "More names for the certificate that the vault issues.",
        BindList(s.tls_names)},
       {"tls_certificate", "Your own certificate chain and key, in PEM.",
@@ -235,8 +248,17 @@ std::string FormatSettings(const Settings& settings) {
 }
 
 absl::Status CheckSettings(const Settings& settings) {
-  if (settings.custody.locations.empty() || settings.journal.empty()) {
-    return absl::InvalidArgumentError("custody and journal must both be set");
+  if (settings.custody.locations.empty() ||
+      (settings.journal.empty() && settings.storage.empty())) {
+    return absl::InvalidArgumentError(
+        "custody and journal must both be set, or custody and storage");
+  }
+  if (!settings.storage.empty()) {
+    KS_RETURN_IF_ERROR(keystore::CheckPostgresUrl(settings.storage));
+    if (!settings.journal.empty()) {
+      return absl::InvalidArgumentError(
+          "a vault on PostgreSQL has no journal; give storage or journal");
+    }
   }
   if (IsWithin(settings.journal, settings.dir)) {
     return absl::InvalidArgumentError(
@@ -245,7 +267,7 @@ absl::Status CheckSettings(const Settings& settings) {
   }
   for (const std::string& location : settings.custody.locations) {
     if (IsWithin(location, settings.dir) ||
-        IsWithin(location, settings.journal)) {
+        (!settings.journal.empty() && IsWithin(location, settings.journal))) {
       return absl::InvalidArgumentError(
           "custody must be outside the data directory and the journal, or a "
           "copy of those would keep erased keys");
@@ -255,7 +277,8 @@ absl::Status CheckSettings(const Settings& settings) {
     return absl::InvalidArgumentError(
         "tls_certificate and tls_key go together");
   }
-  for (const std::string& address : {settings.listen, settings.http_listen}) {
+  for (const std::string& address :
+       {settings.listen, settings.http_listen, settings.advertise}) {
     if (!address.empty()) KS_RETURN_IF_ERROR(HostOf(address).status());
   }
   return absl::OkStatus();
@@ -271,7 +294,7 @@ absl::StatusOr<std::string> HostOf(const std::string& address) {
       host.find_first_of(bracketed ? "/" : "/:") != absl::string_view::npos ||
       !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
     return absl::InvalidArgumentError(
-        "the address to listen on must be HOST:PORT, such as 0.0.0.0:7443");
+        "an address must be HOST:PORT, such as 0.0.0.0:7443");
   }
   return std::string(host);
 }

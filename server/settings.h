@@ -18,7 +18,10 @@ struct Settings {
   std::string dir;
 
   keystore::CustodyOptions custody;
+  // A cluster has the URL of its database, and no journal.
   std::string journal;
+  std::string storage;
+  bool accept_unsafe_replication = false;
   keystore::VaultOptions vault;
   // The operator's word that custody, or a mirror, outlives this machine.
   bool custody_survives = false;
@@ -36,6 +39,10 @@ struct Settings {
   std::string listen;
   // HOST:PORT. Empty for no HTTP.
   std::string http_listen;
+  // HOST:PORT, where other nodes reach this one. Empty for `listen`.
+  std::string advertise;
+  // How long a node that is told to stop goes on serving, while not ready.
+  absl::Duration drain;
   std::vector<std::string> tls_names;
   // Both empty for a certificate from the vault's own authority.
   std::string tls_certificate;

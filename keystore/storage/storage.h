@@ -4,6 +4,7 @@
 #ifndef KEYSHRED_KEYSTORE_STORAGE_STORAGE_H_
 #define KEYSHRED_KEYSTORE_STORAGE_STORAGE_H_
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -32,7 +33,9 @@ class Snapshot {
  public:
   virtual ~Snapshot() = default;
 
-  // The view lasts as long as the snapshot.
+  // The view lasts as long as the snapshot, or until Get and Prefetch have
+  // fetched this much more.
+  static constexpr size_t kViewLastsForBytes = size_t{32} << 20;
   virtual absl::StatusOr<std::optional<absl::string_view>> Get(
       absl::string_view key) = 0;
 

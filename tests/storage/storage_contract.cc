@@ -128,6 +128,23 @@ TEST_P(StorageContract, ReadersSeeOnlyWholeBatchesWhileItGrows) {
   EXPECT_EQ(ContentsOf(*storage_).size(), 34);
 }
 
+TEST_P(StorageContract, ScansAndPrefetchesThousandsOfKeys) {
+  keystore::Batch batch;
+  std::vector<std::string> keys = {"missing"};
+  for (int i = 0; i < 9000; ++i) {
+    batch[keys.emplace_back(absl::StrCat(i))] = absl::StrCat("of ", i);
+  }
+  ASSERT_OK(storage_->Commit(batch));
+  SimStorage::Contents model;
+  ApplyBatch(batch, model);
+  EXPECT_TRUE(ContentsOf(*storage_) == model);
+  const auto snapshot = Must(storage_->Read());
+  snapshot->Prefetch([&] { return keys; });
+  for (const std::string& key : keys) {
+    ASSERT_EQ(Must(snapshot->Get(key)), batch[key]);
+  }
+}
+
 TEST_P(StorageContract, StartsEmpty) {
   EXPECT_THAT(ContentsOf(*storage_), IsEmpty());
 }

@@ -14,12 +14,17 @@
 
 namespace keyshred::test {
 
-// Opens empty storage, or the same again if given the same folder.
+// Opens empty storage, or the same again if given the same folder. Null if its
+// server is not installed.
 using OpenStorage =
     std::function<std::unique_ptr<keystore::Storage>(const TempDir&)>;
 
 class StorageContract : public testing::TestWithParam<OpenStorage> {
  protected:
+  void SetUp() override {
+    if (storage_ == nullptr) GTEST_SKIP() << "see scripts/test --all";
+  }
+
   void Reopen() {
     storage_.reset();
     storage_ = GetParam()(dir_);

@@ -49,7 +49,25 @@ absl::Status ProgramFailure(const CommandLine& command,
       output.substr(output.size() - std::min(output.size(), kShown))));
 }
 
+// `call` is bind or connect.
+template <typename Call>
+bool AtLoopback(Call call, int socket, int port) {
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(port),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  return call(socket, reinterpret_cast<const sockaddr*>(&address),
+              sizeof address) == 0;
+}
+
 }  // namespace
+
+bool BindToLoopback(int socket, int port) {
+  return AtLoopback(bind, socket, port);
+}
+
+bool ConnectToLoopback(int socket, int port) {
+  return AtLoopback(connect, socket, port);
+}
 
 std::vector<char*> PointersTo(std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -65,13 +83,7 @@ int FreePort() {
   while (true) {
     const int port = 10'000 + static_cast<int>(next++ % 20'000);
     const Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in address{.sin_family = AF_INET,
-                              .sin_port = htons(port),
-                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (bind(probe.get(), reinterpret_cast<const sockaddr*>(&address),
-             sizeof address) == 0) {
-      return port;
-    }
+    if (BindToLoopback(probe.get(), port)) return port;
   }
 }
 

@@ -19,6 +19,9 @@ namespace keyshred::test {
 // As execve takes them.
 std::vector<char*> PointersTo(std::vector<std::string>& words);
 
+bool BindToLoopback(int socket, int port);
+bool ConnectToLoopback(int socket, int port);
+
 // A loopback port that is free, and that no outgoing connection will take.
 int FreePort();
 

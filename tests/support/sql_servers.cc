@@ -71,6 +71,10 @@ void SqlServer::CreatePostgres(const SqlServer* primary) {
         {{PostgresProgram("pg_basebackup"), "--pgdata=data", "--no-sync",
           "--checkpoint=fast", "--no-manifest", "--write-recovery-conf",
           "--dbname=" + primary->Location("postgres")}}));
+    // Or it would sync every file as it starts.
+    const std::string settings =
+        process_.folder() / "data/postgresql.auto.conf";
+    WriteFile(settings, ReadFile(settings) + "fsync = off\n");
     return;
   }
   Must(
@@ -79,6 +83,7 @@ void SqlServer::CreatePostgres(const SqlServer* primary) {
   WriteFile(process_.folder() / "data/pg_hba.conf",
             "host all,replication postgres 127.0.0.1/32 trust\n"
             "host all all 127.0.0.1/32 scram-sha-256\n");
+  WriteFile(process_.folder() / "data/postgresql.auto.conf", "fsync = off\n");
 }
 
 void SqlServer::CreateMysql() {
@@ -108,8 +113,8 @@ void SqlServer::Start() {
       kind_ == "postgres"
           ? CommandLine{{PostgresProgram("postgres"), "-D", "data", "-p", port_,
                          "--listen_addresses=127.0.0.1",
-                         "--unix_socket_directories=", "--fsync=off",
-                         "--full_page_writes=off", "--wal_level=logical"}}
+                         "--unix_socket_directories=", "--full_page_writes=off",
+                         "--wal_level=logical"}}
           : MysqlCommand(
                 "mariadbd", process_.folder(),
                 {"--bind-address=127.0.0.1", "--port=" + port_,

@@ -35,6 +35,7 @@ class SqlServer {
   ServerProcess& process() { return process_; }
 
   const std::string& kind() const { return kind_; }
+  int port() const { return std::stoi(port_); }
 
   // A path or a URL. The default user is the administrator, who needs no
   // password. Any other user does.

@@ -87,9 +87,4 @@ Sql InList(absl::string_view expression, absl::Span<const Value> values,
   return Sql::Of(expression, " IN (", list, ")");
 }
 
-bool IsLocalHost(absl::string_view host) {
-  return host.empty() || host == "localhost" || host == "127.0.0.1" ||
-         host == "::1" || absl::StartsWith(host, "/");
-}
-
 }  // namespace keyshred::shredder::sql

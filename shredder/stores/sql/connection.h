@@ -132,10 +132,6 @@ class SocketCutter {
 Sql InList(absl::string_view expression, absl::Span<const Value> values,
            absl::string_view before = "", absl::string_view after = "");
 
-// Whether traffic to `host`, a name, an address or a socket's path, stays on
-// this machine.
-bool IsLocalHost(absl::string_view host);
-
 }  // namespace keyshred::shredder::sql
 
 #endif  // KEYSHRED_SHREDDER_STORES_SQL_CONNECTION_H_

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/local_host.h"
 #include "base/status.h"
 #include "shredder/stores/net/url.h"
 #include "shredder/stores/sql/mysql_schema.h"

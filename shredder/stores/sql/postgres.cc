@@ -1,17 +1,13 @@
 // The `postgres` store.
 
-#include <libpq-fe.h>
-
-#include <cstdlib>
-#include <map>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "keystore/storage/libpq.h"
 #include "shredder/stores/sql/postgres_schema.h"
 #include "shredder/stores/sql/sql_store.h"
 
@@ -34,11 +30,15 @@ constexpr char kPostgresSettings[] = R"(
   WHERE (context = 'user' OR current_setting('is_superuser') = 'on')
     AND (name <> 'synchronous_commit' OR setting = 'off'))";
 
-using PostgresResult = std::unique_ptr<PGresult, void (*)(PGresult*)>;
+// The role is refused as a whole, since a view or a trigger could lead there.
+constexpr char kReachesVault[] = R"(
+  SELECT EXISTS (
+    SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = 'keyshred_vault' AND c.relkind = 'r'
+      AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE')
+           OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))))";
 
-absl::string_view FieldOf(const PGresult* result, int field) {
-  return absl::NullSafeStringView(PQresultErrorField(result, field));
-}
+using libpq::FieldOf;
 
 absl::Status PostgresError(const PGresult* result) {
   const absl::string_view state = FieldOf(result, PG_DIAG_SQLSTATE);
@@ -78,25 +78,6 @@ absl::Status PostgresError(const PGresult* result) {
                                  : "PostgreSQL refused the statement"));
 }
 
-absl::Status PostgresConnectError(PGconn* connection) {
-  const absl::string_view message = PQerrorMessage(connection);
-  for (const auto& [sign, words] :
-       {std::pair{"password", "the password is missing or wrong"},
-        {"authentication", "authentication failed"},
-        {"pg_hba.conf", "pg_hba.conf does not admit this client"},
-        {"certificate", "its certificate cannot be verified; set sslrootcert"},
-        {"support SSL", "it offers no TLS; sslmode=disable accepts that"},
-        {"does not exist", "there is no such role or database"},
-        {"permission denied", "the role may not connect"},
-        {"invalid ", "the location has an invalid value"}}) {
-    if (absl::StrContains(message, sign)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("cannot connect to PostgreSQL: ", words));
-    }
-  }
-  return absl::UnavailableError("PostgreSQL does not accept connections");
-}
-
 std::string PostgresText(const Value& value) {
   return value.type == ValueType::kBytes
              ? "\\x" + absl::BytesToHexString(value.data)
@@ -129,66 +110,33 @@ Value PostgresArray(absl::Span<const Value> values,
   return {ValueType::kText, array + "}"};
 }
 
-absl::StatusOr<std::map<std::string, std::string>> PostgresOptions(
-    const Endpoint& endpoint) {
-  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parsed(
-      PQconninfoParse(endpoint.location.c_str(), nullptr), PQconninfoFree);
-  if (parsed == nullptr) {
-    return absl::InvalidArgumentError(
-        "the location is not like postgresql://USER@HOST:PORT/DATABASE");
-  }
-  std::map<std::string, std::string> options = {
-      {"application_name", "keyshred"},
-      {"connect_timeout", "10"},
-      {"keepalives_idle", "30"}};
-  for (const auto* one = parsed.get(); one->keyword != nullptr; ++one) {
-    if (one->val != nullptr) options[one->keyword] = one->val;
-  }
-  options["client_encoding"] = "UTF8";
-  if (!endpoint.password.empty()) options["password"] = endpoint.password;
-  for (const auto& [key, variable] :
-       {std::pair{"host", "PGHOST"}, {"hostaddr", "PGHOSTADDR"}}) {
-    const absl::string_view hosts =
-        options.contains(key) ? absl::string_view(options[key])
-                              : absl::NullSafeStringView(std::getenv(variable));
-    for (const absl::string_view host : absl::StrSplit(hosts, ',')) {
-      if (!IsLocalHost(host) && std::getenv("PGSSLMODE") == nullptr) {
-        options.try_emplace("sslmode", "verify-full");
-      }
-    }
-  }
-  return options;
-}
-
 class PostgresConnection final : public Connection {
  public:
-  ~PostgresConnection() override { PQfinish(db_); }
-
   absl::Status Open(const Endpoint& endpoint) {
-    KS_ASSIGN_OR_RETURN(const auto options, PostgresOptions(endpoint));
-    std::vector<const char*> keys(options.size() + 1);
-    std::vector<const char*> values(options.size() + 1);
-    size_t i = 0;
-    for (const auto& [key, value] : options) {
-      keys[i] = key.c_str();
-      values[i++] = value.c_str();
-    }
-    db_ = PQconnectdbParams(keys.data(), values.data(), 0);
-    if (PQstatus(db_) != CONNECTION_OK) return PostgresConnectError(db_);
-    socket_.Watch(PQsocket(db_));
-    // A trigger's notice may quote a row.
-    PQsetNoticeReceiver(
-        db_, [](void*, const PGresult*) {}, nullptr);
+    KS_ASSIGN_OR_RETURN(libpq::Options options,
+                        libpq::ParseLocation(endpoint.location));
+    options.try_emplace("connect_timeout", "10");
+    if (!endpoint.password.empty()) options["password"] = endpoint.password;
+    KS_ASSIGN_OR_RETURN(db_, libpq::Connect(options));
+    socket_.Watch(PQsocket(db_.get()));
     return absl::OkStatus();
   }
 
-  absl::Status Configure() override { return Execute(kPostgresSettings); }
+  absl::Status Configure() override {
+    KS_RETURN_IF_ERROR(Execute(kPostgresSettings));
+    KS_ASSIGN_OR_RETURN(const std::string reaches,
+                        First(Sql::Of(kReachesVault)));
+    if (reaches == "f") return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        "this role can change the vault's own tables (schema keyshred_vault), "
+        "which no store may use; give the store a role of its own");
+  }
 
   absl::StatusOr<uint64_t> Run(const Sql& sql, RowVisitor visit) override {
     if (!Send(sql)) return PostgresError(nullptr);
     absl::Status status;
     uint64_t touched = 0;
-    while (const PostgresResult result{PQgetResult(db_), PQclear}) {
+    while (const libpq::Result result{PQgetResult(db_.get())}) {
       switch (PQresultStatus(result.get())) {
         case PGRES_SINGLE_TUPLE:
           if (status.ok()) status = visit(ReadRow(result.get()));
@@ -312,10 +260,10 @@ class PostgresConnection final : public Connection {
     }
     const std::string text = sql.Text(
         [](size_t number, const Value&) { return absl::StrCat("$", number); });
-    return PQsendQueryParams(db_, text.c_str(), static_cast<int>(values.size()),
-                             nullptr, values.data(), nullptr, nullptr,
-                             0) == 1 &&
-           PQsetSingleRowMode(db_) == 1;
+    return PQsendQueryParams(db_.get(), text.c_str(),
+                             static_cast<int>(values.size()), nullptr,
+                             values.data(), nullptr, nullptr, 0) == 1 &&
+           PQsetSingleRowMode(db_.get()) == 1;
   }
 
   Cells ReadRow(const PGresult* result) {
@@ -333,7 +281,7 @@ class PostgresConnection final : public Connection {
     return row_;
   }
 
-  PGconn* db_ = nullptr;
+  libpq::Handle db_;
   SocketCutter socket_;
   std::vector<Cell> row_;
   std::vector<std::string> bytes_;
