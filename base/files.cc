@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -63,6 +62,16 @@ absl::StatusOr<ByteSource> SourceFromFile(const std::string& path) {
                      source = std::move(source)](absl::Span<char> out) {
     return source(out);
   });
+}
+
+absl::Status CopyAll(const ByteSource& source, size_t piece_size,
+                     const ByteSink& sink) {
+  std::string buffer(piece_size, '\0');
+  for (size_t count = piece_size; count == piece_size;) {
+    KS_ASSIGN_OR_RETURN(count, source(absl::MakeSpan(buffer)));
+    if (count > 0) KS_RETURN_IF_ERROR(sink({buffer.data(), count}));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ReadAll(const ByteSource& source, size_t limit,

@@ -21,6 +21,11 @@ ByteSink SinkToString(std::string& out);
 // NOT_FOUND if there is no such file. A pipe or a device will do.
 absl::StatusOr<ByteSource> SourceFromFile(const std::string& path);
 
+// Hands all of `source` to `sink`, in pieces of `piece_size` but for the last.
+// No piece is empty.
+absl::Status CopyAll(const ByteSource& source, size_t piece_size,
+                     const ByteSink& sink);
+
 // Both fail with INVALID_ARGUMENT as soon as there are more than `limit` bytes.
 absl::StatusOr<std::string> ReadAll(const ByteSource& source, size_t limit,
                                     absl::string_view name);

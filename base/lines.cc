@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/status.h"
 
 namespace keyshred {
@@ -28,7 +29,7 @@ absl::Status LineSplitter::Finish(Visit visit) {
 
 absl::Status LineSplitter::Emit(Visit visit) {
   absl::string_view line = absl::StripSuffix(pending_, "\r");
-  if (++lines_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
+  if (++lines_ == 1) line = WithoutByteOrderMark(line);
   const absl::Status status = visit(line);
   pending_.clear();
   return status.ok() ? status : Annotate(status, absl::StrCat("line ", lines_));

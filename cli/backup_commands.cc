@@ -9,7 +9,7 @@
 #include "crypto/stream.h"
 #include "keyshred/v1/backups.pb.h"
 #include "keyshred/v1/restores.pb.h"
-#include "shredder/backups.h"
+#include "shredder/restores/backups.h"
 
 namespace keyshred::cli {
 namespace {

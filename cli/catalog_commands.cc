@@ -10,7 +10,7 @@
 #include "cli/exit_code.h"
 #include "cli/io.h"
 #include "keyshred/v1/catalog.pb.h"
-#include "shredder/catalog_draft.h"
+#include "shredder/catalog/draft.h"
 #include "shredder/setting.h"
 
 namespace keyshred::cli {

@@ -4,8 +4,8 @@
 #include "keystore/finality.h"
 #include "server/paging.h"
 #include "server/router.h"
-#include "shredder/backups.h"
 #include "shredder/cases/coordinator.h"
+#include "shredder/restores/backups.h"
 #include "shredder/restores/restores.h"
 #include "shredder/tables.h"
 

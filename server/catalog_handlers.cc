@@ -6,8 +6,8 @@
 #include "base/proto_time.h"
 #include "keyshred/v1/catalog.pb.h"
 #include "server/router.h"
-#include "shredder/catalog_check.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/check.h"
+#include "shredder/catalog/versions.h"
 
 namespace keyshred::server {
 namespace {

@@ -5,12 +5,12 @@
 #include "server/pieces.h"
 #include "server/router.h"
 #include "server/settings.h"
-#include "shredder/backups.h"
+#include "shredder/exports/subject.h"
 #include "shredder/restores/apply.h"
+#include "shredder/restores/backups.h"
 #include "shredder/restores/manifest.h"
 #include "shredder/restores/restores.h"
 #include "shredder/restores/sweep.h"
-#include "shredder/subject_export.h"
 #include "shredder/tables.h"
 
 namespace keyshred::server {

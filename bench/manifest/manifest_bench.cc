@@ -20,7 +20,7 @@
 #include "keystore/tenants.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/erasure_log.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 #include "shredder/restores/apply.h"
 #include "shredder/restores/manifest.h"
 #include "tests/support/matchers.h"

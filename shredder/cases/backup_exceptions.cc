@@ -5,8 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "base/proto_time.h"
 #include "base/status.h"
-#include "shredder/backups.h"
 #include "shredder/cases/records.h"
+#include "shredder/restores/backups.h"
 
 namespace keyshred::shredder {
 namespace {

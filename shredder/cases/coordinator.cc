@@ -6,7 +6,7 @@
 #include "shredder/cases/gate.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/scheduler.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 #include "shredder/tables.h"
 
 namespace keyshred::shredder {

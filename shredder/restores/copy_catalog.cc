@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "shredder/cases/coordinator.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 #include "shredder/stores/registry.h"
 
 namespace keyshred::shredder {

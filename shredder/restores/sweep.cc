@@ -9,7 +9,7 @@
 #include "keystore/epochs.h"
 #include "keystore/ledger.h"
 #include "shredder/cases/coordinator.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 #include "shredder/restores/found_links.h"
 #include "shredder/restores/scan_report.h"
 #include "shredder/tables.h"

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "base/time_text.h"
 #include "keystore/ledger.h"
-#include "shredder/catalog_parts.h"
+#include "shredder/catalog/parts.h"
 #include "shredder/stores/net/transport.h"
 #include "shredder/tables.h"
 

@@ -12,7 +12,7 @@
 #include "shredder/cases/records.h"
 #include "shredder/cases/steering.h"
 #include "shredder/cases/views.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 
 namespace keyshred::test {
 

@@ -1,7 +1,7 @@
 // `catalog discover` and `catalog check`.
 
 #include "absl/strings/str_cat.h"
-#include "shredder/catalog_draft.h"
+#include "shredder/catalog/draft.h"
 #include "tests/stores/rig.h"
 #include "tests/support/matchers.h"
 

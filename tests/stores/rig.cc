@@ -11,8 +11,8 @@
 #include "shredder/cases/records.h"
 #include "shredder/cases/steering.h"
 #include "shredder/cases/views.h"
-#include "shredder/catalog_check.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/check.h"
+#include "shredder/catalog/versions.h"
 #include "tests/support/matchers.h"
 
 namespace keyshred::test {

@@ -8,7 +8,7 @@
 #include "keystore/keyring.h"
 #include "shredder/cases/holds.h"
 #include "shredder/cases/views.h"
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 
 namespace keyshred::shredder::tenants {
 

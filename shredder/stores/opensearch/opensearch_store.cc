@@ -5,12 +5,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "shredder/stores/net/name_survey.h"
-#include "shredder/stores/net/tally.h"
+#include "shredder/stores/name_survey.h"
 #include "shredder/stores/opensearch/opensearch_coverage.h"
 #include "shredder/stores/opensearch/search_document.h"
 #include "shredder/stores/opensearch/search_query.h"
 #include "shredder/stores/registry.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "shredder/stores/net/tally.h"
 #include "shredder/stores/opensearch/search_query.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "shredder/stores/net/tally.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

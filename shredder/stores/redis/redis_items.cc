@@ -10,7 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "crypto/random.h"
-#include "shredder/stores/net/tally.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

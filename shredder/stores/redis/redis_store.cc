@@ -7,10 +7,10 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "shredder/stores/net/name_survey.h"
-#include "shredder/stores/net/tally.h"
+#include "shredder/stores/name_survey.h"
 #include "shredder/stores/redis/redis_items.h"
 #include "shredder/stores/redis/redis_nodes.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

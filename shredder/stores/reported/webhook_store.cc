@@ -8,9 +8,9 @@
 #include "base/status.h"
 #include "shredder/stores/net/http.h"
 #include "shredder/stores/net/json.h"
-#include "shredder/stores/net/tally.h"
 #include "shredder/stores/reported/ticket.h"
 #include "shredder/stores/reported/webhook_signer.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "shredder/stores/net/tally.h"
 #include "shredder/stores/s3/s3_bucket.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 

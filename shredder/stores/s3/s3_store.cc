@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "shredder/stores/net/name_survey.h"
+#include "shredder/stores/name_survey.h"
 #include "shredder/stores/s3/s3_search.h"
 
 namespace keyshred::shredder {

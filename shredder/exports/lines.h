@@ -1,7 +1,7 @@
 // The lines of an export. docs/access-requests.md describes them.
 
-#ifndef KEYSHRED_SHREDDER_EXPORT_LINES_H_
-#define KEYSHRED_SHREDDER_EXPORT_LINES_H_
+#ifndef KEYSHRED_SHREDDER_EXPORTS_LINES_H_
+#define KEYSHRED_SHREDDER_EXPORTS_LINES_H_
 
 #include <functional>
 #include <string>
@@ -29,4 +29,4 @@ absl::Status ExportItem(const Target& target, const Item& item,
 
 }  // namespace keyshred::shredder
 
-#endif  // KEYSHRED_SHREDDER_EXPORT_LINES_H_
+#endif  // KEYSHRED_SHREDDER_EXPORTS_LINES_H_

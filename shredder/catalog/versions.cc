@@ -1,4 +1,4 @@
-#include "shredder/catalog_versions.h"
+#include "shredder/catalog/versions.h"
 
 #include <nlohmann/json.hpp>
 

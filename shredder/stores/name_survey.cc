@@ -1,4 +1,4 @@
-#include "shredder/stores/net/name_survey.h"
+#include "shredder/stores/name_survey.h"
 
 #include <algorithm>
 

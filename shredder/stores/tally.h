@@ -1,8 +1,8 @@
 // The counting that adapters share when they erase by listing: one pass to
 // count, and one to delete.
 
-#ifndef KEYSHRED_SHREDDER_STORES_NET_TALLY_H_
-#define KEYSHRED_SHREDDER_STORES_NET_TALLY_H_
+#ifndef KEYSHRED_SHREDDER_STORES_TALLY_H_
+#define KEYSHRED_SHREDDER_STORES_TALLY_H_
 
 #include <cstddef>
 #include <vector>
@@ -44,4 +44,4 @@ bool IsUtf8Text(absl::string_view text);
 
 }  // namespace keyshred::shredder
 
-#endif  // KEYSHRED_SHREDDER_STORES_NET_TALLY_H_
+#endif  // KEYSHRED_SHREDDER_STORES_TALLY_H_

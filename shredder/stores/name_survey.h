@@ -1,7 +1,7 @@
 // `catalog discover` and `catalog check` for stores of named items.
 
-#ifndef KEYSHRED_SHREDDER_STORES_NET_NAME_SURVEY_H_
-#define KEYSHRED_SHREDDER_STORES_NET_NAME_SURVEY_H_
+#ifndef KEYSHRED_SHREDDER_STORES_NAME_SURVEY_H_
+#define KEYSHRED_SHREDDER_STORES_NAME_SURVEY_H_
 
 #include <cstdint>
 #include <map>
@@ -40,4 +40,4 @@ Finding FailureFinding(const Setting& place, const absl::Status& status);
 
 }  // namespace keyshred::shredder
 
-#endif  // KEYSHRED_SHREDDER_STORES_NET_NAME_SURVEY_H_
+#endif  // KEYSHRED_SHREDDER_STORES_NAME_SURVEY_H_

@@ -1,4 +1,4 @@
-#include "shredder/stores/net/tally.h"
+#include "shredder/stores/tally.h"
 
 #include <utf8proc.h>
 

@@ -1,4 +1,4 @@
-#include "shredder/catalog_draft.h"
+#include "shredder/catalog/draft.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "shredder/catalog_parts.h"
+#include "shredder/catalog/parts.h"
 #include "shredder/stores/registry.h"
 
 namespace keyshred::shredder {

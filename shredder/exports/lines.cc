@@ -1,4 +1,4 @@
-#include "shredder/export_lines.h"
+#include "shredder/exports/lines.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

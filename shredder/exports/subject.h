@@ -1,8 +1,8 @@
 // Everything that the catalog finds of one subject, for an access request.
 // docs/access-requests.md describes the file.
 
-#ifndef KEYSHRED_SHREDDER_SUBJECT_EXPORT_H_
-#define KEYSHRED_SHREDDER_SUBJECT_EXPORT_H_
+#ifndef KEYSHRED_SHREDDER_EXPORTS_SUBJECT_H_
+#define KEYSHRED_SHREDDER_EXPORTS_SUBJECT_H_
 
 #include <atomic>
 
@@ -29,4 +29,4 @@ absl::Status ExportSubject(Coordinator& coordinator, absl::string_view actor,
 
 }  // namespace keyshred::shredder
 
-#endif  // KEYSHRED_SHREDDER_SUBJECT_EXPORT_H_
+#endif  // KEYSHRED_SHREDDER_EXPORTS_SUBJECT_H_

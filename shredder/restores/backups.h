@@ -1,8 +1,8 @@
 // Users' backups. Each has an end date, and those that keyshred encrypts have a
 // key of their own, which is destroyed then.
 
-#ifndef KEYSHRED_SHREDDER_BACKUPS_H_
-#define KEYSHRED_SHREDDER_BACKUPS_H_
+#ifndef KEYSHRED_SHREDDER_RESTORES_BACKUPS_H_
+#define KEYSHRED_SHREDDER_RESTORES_BACKUPS_H_
 
 #include <optional>
 #include <string>
@@ -73,4 +73,4 @@ absl::StatusOr<std::vector<std::string>> BackupWarnings(
 
 }  // namespace keyshred::shredder
 
-#endif  // KEYSHRED_SHREDDER_BACKUPS_H_
+#endif  // KEYSHRED_SHREDDER_RESTORES_BACKUPS_H_

@@ -1,4 +1,4 @@
-#include "shredder/backups.h"
+#include "shredder/restores/backups.h"
 
 #include <map>
 #include <nlohmann/json.hpp>

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "keystore/names.h"
-#include "shredder/catalog_parts.h"
+#include "shredder/catalog/parts.h"
 #include "shredder/stores/links.h"
 #include "shredder/stores/registry.h"
 

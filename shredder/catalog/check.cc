@@ -1,4 +1,4 @@
-#include "shredder/catalog_check.h"
+#include "shredder/catalog/check.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "shredder/subject_export.h"
+#include "shredder/exports/subject.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -13,8 +13,8 @@
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/replay.h"
 #include "shredder/cases/store_call.h"
-#include "shredder/catalog_versions.h"
-#include "shredder/export_lines.h"
+#include "shredder/catalog/versions.h"
+#include "shredder/exports/lines.h"
 #include "shredder/stores/links.h"
 #include "shredder/stores/registry.h"
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "keystore/names.h"
-#include "shredder/catalog_parts.h"
+#include "shredder/catalog/parts.h"
 #include "shredder/stores/registry.h"
 
 namespace keyshred::shredder {
