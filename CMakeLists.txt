@@ -4,6 +4,7 @@ project(keyshred VERSION 0.1.0 LANGUAGES C CXX)
 include(CMakeDependentOption)
 option(KEYSHRED_SERVER "Build the program, not only the client libraries"
        ${PROJECT_IS_TOP_LEVEL})
+option(KEYSHRED_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(KEYSHRED_TESTS "Build the tests"
                        ${PROJECT_IS_TOP_LEVEL} KEYSHRED_SERVER OFF)
 cmake_dependent_option(KEYSHRED_BENCHMARKS "Build the benchmarks"
@@ -23,6 +24,9 @@ if(KEYSHRED_SERVER)
   foreach(folder keystore shredder server cli)
     add_subdirectory(${folder})
   endforeach()
+endif()
+if(KEYSHRED_INSTALL)
+  add_subdirectory(packaging)
 endif()
 
 if(KEYSHRED_TESTS)

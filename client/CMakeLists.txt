@@ -18,7 +18,8 @@ endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
 add_library(keyshred_c SHARED include/keyshred/keyshred.h)
 add_library(keyshred::c ALIAS keyshred_c)
-set_target_properties(keyshred_c PROPERTIES OUTPUT_NAME keyshred SOVERSION 0
+set_target_properties(keyshred_c PROPERTIES EXPORT_NAME c
+                      OUTPUT_NAME keyshred SOVERSION 0
                       VERSION ${PROJECT_VERSION}
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 target_include_directories(keyshred_c INTERFACE
