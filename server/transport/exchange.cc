@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "client/wire_error.h"
 #include "crypto/random.h"
 #include "server/tokens.h"
@@ -125,7 +126,10 @@ void Exchange::OnArrived(bool ok) {
   if (const absl::Status admitted = Admit(); !admitted.ok()) {
     return Finish(admitted);
   }
-  const absl::Time deadline = absl::FromChrono(context_.deadline());
+  // From gRPC's clock to the vault's.
+  const absl::Time deadline =
+      station_.backend.parts.clock.Now() +
+      (absl::FromChrono(context_.deadline()) - absl::Now());
   call_ =
       std::make_unique<Call>(station_.backend, caller_, request_id_, deadline);
   place_ = station_.open.Add(weak_from_this());
