@@ -49,7 +49,7 @@ absl::StatusOr<VaultBackup> WriteVaultBackup(Vault& vault,
                               : Epochs::Key::kNextInChain;
   KS_RETURN_IF_ERROR(vault.epochs().Begin(key, record).status());
 
-  KS_RETURN_IF_ERROR(vault.engine().Read(
+  KS_RETURN_IF_ERROR(vault.ReadWithHead(
       [&](Snapshot& snapshot, const Head& head, Draft& reader) -> absl::Status {
         KS_RETURN_IF_ERROR(CheckIntegrity(reader).status());
         KS_ASSIGN_OR_RETURN(const auto sealed, snapshot.Get(tables::kHead));

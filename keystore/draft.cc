@@ -195,13 +195,23 @@ bool Draft::HasChanges() const {
          state_.revokes_everything || state_.epoch != head_.label.epoch;
 }
 
-absl::StatusOr<Commit> Draft::Seal(const crypto::Key& epoch_key) && {
+absl::StatusOr<Commit> Draft::Seal(const crypto::Key& epoch_key,
+                                   bool always_marked) && {
   Batch batch = std::move(records_);
   for (auto& [key, value] : batch) {
     if (!value) continue;
     value = absl::StrCat(kRecordVersion, crypto::Seal(keys_.record_key, *value,
                                                       RecordBinding(key)));
   }
+  PrefetchSlots([&] {
+    std::vector<Slot> changed;
+    for (const auto& [slot, key] : slot_changes_) {
+      // New slots hang from the path of the last old one.
+      changed.push_back(Slot{std::min(slot, head_.fields.slots - 1)});
+      if (slot >= head_.fields.slots) break;
+    }
+    return changed;
+  });
   KS_ASSIGN_OR_RETURN(crypto::Key root_key,
                       tree_.Write(slot_changes_, state_.slots, batch));
   Head head{
@@ -211,7 +221,8 @@ absl::StatusOr<Commit> Draft::Seal(const crypto::Key& epoch_key) && {
       .fields = {.instance = head_.fields.instance,
                  .previous = head_.label.position.hash,
                  .earlier_mark = head_.Mark(),
-                 .needs_mark = state_.ledger_size != head_.fields.ledger_size,
+                 .needs_mark = always_marked ||
+                               state_.ledger_size != head_.fields.ledger_size,
                  .slots = state_.slots,
                  .ledger_size = state_.ledger_size},
       .root_key = std::move(root_key)};

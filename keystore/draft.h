@@ -75,7 +75,10 @@ class Draft final : public Writer {
   bool HasChanges() const;
 
   // `epoch_key` is that of the head that the draft started from.
-  absl::StatusOr<Commit> Seal(const crypto::Key& epoch_key) &&;
+  // Without `always_marked`, only a commit that writes the ledger needs the
+  // mark.
+  absl::StatusOr<Commit> Seal(const crypto::Key& epoch_key,
+                              bool always_marked = false) &&;
 
  private:
   struct State {
@@ -105,6 +108,14 @@ class Draft final : public Writer {
   std::vector<KeyId> revoked_;
   std::vector<std::function<void()>> undo_;
 };
+
+// A read that also sees the commit itself.
+using HeadView =
+    absl::FunctionRef<absl::Status(Snapshot&, const Head&, Draft& reader)>;
+
+// How long a read of shared storage waits for the commit that it sees to be
+// marked.
+inline constexpr absl::Duration kMarkPatience = absl::Seconds(2);
 
 }  // namespace keyshred::keystore
 

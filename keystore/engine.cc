@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "keystore/cluster/writer_term.h"
 #include "keystore/custody/custody.h"
 #include "keystore/storage/journal.h"
 #include "keystore/tables.h"
@@ -16,26 +17,30 @@ constexpr size_t kMaxGroup = 256;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(
-    const VaultParts& parts, Head head, absl::Duration owner_term) {
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(const VaultParts& parts,
+                                                      Head head,
+                                                      absl::Duration owner_term,
+                                                      WriterTerm* term) {
   KS_ASSIGN_OR_RETURN(const auto snapshot, parts.storage.Read());
   KS_ASSIGN_OR_RETURN(const auto sealed, snapshot->Get(tables::kHead));
   KS_ASSIGN_OR_RETURN(VaultKeys keys, VaultKeys::Load(*snapshot, head));
   auto version = std::make_shared<const Version>(
       Version{std::string(sealed.value_or("")), std::move(head)});
   return std::unique_ptr<Engine>(
-      new Engine(parts, std::move(version), std::move(keys), owner_term));
+      new Engine(parts, std::move(version), std::move(keys), owner_term, term));
 }
 
 Engine::Engine(const VaultParts& parts, VersionPtr version, VaultKeys keys,
-               absl::Duration owner_term)
+               absl::Duration owner_term, WriterTerm* term)
     : parts_(parts),
       instance_(version->head.fields.instance),
       keys_(std::move(keys)),
       owner_term_(owner_term),
+      term_(term),
       current_(std::move(version)) {}
 
 absl::Status Engine::CheckOwner(absl::Duration max_age) {
+  if (term_ != nullptr) return term_->Check();
   const absl::Duration asked = parts_.clock.Uptime();
   if (const std::lock_guard lock(mutex_); asked < owner_seen_ + max_age) {
     return absl::OkStatus();
@@ -50,7 +55,7 @@ absl::Status Engine::CheckOwner(absl::Duration max_age) {
   return absl::OkStatus();
 }
 
-absl::Status Engine::Read(View view) {
+absl::Status Engine::Read(HeadView view) {
   KS_RETURN_IF_ERROR(CheckOwner(owner_term_));
   // Before the snapshot, so that a wipe after a later commit covers it.
   NodeCachePool::Loan loan(caches_);
@@ -68,15 +73,33 @@ absl::Status Engine::Read(View view) {
     }
     lock.unlock();
     if (version) {
+      if (term_ != nullptr) KS_RETURN_IF_ERROR(AwaitCurrent(*version));
       Draft reader(*snapshot, loan.cache(), version->head, keys_,
                    parts_.clock.Now());
       return view(*snapshot, version->head, reader);
     }
-    if (!moved) {
-      return Error(Reason::kTampered,
-                   "storage was changed beneath the running vault; restart it");
+    if (moved) continue;
+    if (term_ != nullptr) {
+      return term_->Lose(
+          absl::AbortedError("the database does not end with its last commit"));
     }
+    return Error(Reason::kTampered,
+                 "storage was changed beneath the running vault; restart it");
   }
+}
+
+// Shared storage shows a commit before it is marked, and perhaps before it is
+// on a replica.
+absl::Status Engine::AwaitCurrent(const Version& version) {
+  std::unique_lock lock(mutex_);
+  if (advanced_.wait_for(lock, absl::ToChronoNanoseconds(kMarkPatience), [&] {
+        return current_->head.label.position.number >=
+               version.head.label.position.number;
+      })) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError(
+      "the vault's last commit is not finished; try again shortly");
 }
 
 absl::Status Engine::Write(Body body) {
@@ -109,7 +132,8 @@ absl::Status Engine::CommitGroup(const std::vector<Waiter*>& group) {
       Read([&](Snapshot&, const Head&, Draft& draft) -> absl::Status {
         for (Waiter* waiter : group) waiter->status = draft.Try(waiter->body);
         if (!draft.HasChanges()) return absl::OkStatus();
-        KS_ASSIGN_OR_RETURN(pending_, std::move(draft).Seal(epoch_key_));
+        KS_ASSIGN_OR_RETURN(
+            pending_, std::move(draft).Seal(epoch_key_, term_ != nullptr));
         return absl::OkStatus();
       }));
   return FinishPending();
@@ -119,7 +143,8 @@ absl::Status Engine::CommitGroup(const std::vector<Waiter*>& group) {
 // commits get one number, and nothing later builds on a state without it.
 absl::Status Engine::FinishPending() {
   if (!pending_) return absl::OkStatus();
-  absl::Status status = MakeDurable(*pending_);
+  absl::Status status =
+      term_ == nullptr ? MakeDurable(*pending_) : term_->Check();
   if (status.ok()) status = Publish(*pending_);
   if (status.ok()) {
     pending_.reset();
@@ -140,11 +165,20 @@ absl::Status Engine::MakeDurable(const Commit& commit) {
              : parts_.custody.CheckOwner(instance_);
 }
 
+absl::Status Engine::CommitShared(const Commit& commit) {
+  // Only the writer that commits changes `current_`.
+  absl::Status status = parts_.shared->CommitBehind(
+      {term_->number(), tables::kHead, current_->sealed}, commit.batch);
+  if (status.ok()) {
+    status = parts_.custody.StoreMark(commit.head.label.position, instance_);
+  }
+  return absl::IsAborted(status) ? term_->Lose(status) : status;
+}
+
 absl::Status Engine::Publish(Commit& commit) {
-  const Head& head = commit.head;
   const auto version = std::make_shared<const Version>(
       Version{commit.batch.find(tables::kHead)->second.value_or(""),
-              {head.label, head.fields, head.root_key.Clone()}});
+              commit.head.Clone()});
   const bool revokes = leases_ != nullptr &&
                        (commit.revokes_everything || !commit.revoked.empty());
   if (revokes) leases_->ExpectRevocation();
@@ -152,12 +186,15 @@ absl::Status Engine::Publish(Commit& commit) {
     const std::lock_guard lock(mutex_);
     next_ = version;
   }
-  KS_RETURN_IF_ERROR(parts_.storage.Commit(commit.batch));
+  KS_RETURN_IF_ERROR(term_ == nullptr ? parts_.storage.Commit(commit.batch)
+                                      : CommitShared(commit));
   {
     const std::lock_guard lock(mutex_);
     current_ = version;
   }
+  advanced_.notify_all();
   if (commit.clears_slots) caches_.Wipe();
+  if (published_) published_(commit);
   if (commit.new_epoch_key) epoch_key_ = *std::move(commit.new_epoch_key);
   if (revokes) {
     leases_->Revoke(std::move(commit.revoked), commit.revokes_everything);

@@ -67,6 +67,7 @@ absl::Status Epochs::CheckReadBack(const CustodyState& custody) {
   KS_ASSIGN_OR_RETURN(const auto stored, ReadSealedHead(parts.storage));
   KS_RETURN_IF_ERROR(
       OpenHeadWithCustody(custody, stored.value_or(""), "storage").status());
+  if (parts.journal == nullptr) return absl::OkStatus();
   KS_ASSIGN_OR_RETURN(const std::string journaled,
                       parts.journal->ReadBack(tables::kHead));
   return OpenHeadWithCustody(custody, journaled, "the journal").status();
@@ -79,6 +80,7 @@ absl::Status Epochs::Forget(Epoch oldest) {
   if (state.chains.front().oldest < oldest) {
     KS_RETURN_IF_ERROR(ForgetBefore(state, oldest));
     KS_RETURN_IF_ERROR(Annotate(CheckReadBack(state), "custody was not moved"));
+    KS_RETURN_IF_ERROR(engine_.CheckOwner(kOwnerTerm));
     // A write that fails may still have taken effect.
     oldest_ = oldest;
     KS_RETURN_IF_ERROR(custody.Store(state, engine_.instance()));

@@ -89,7 +89,8 @@ void SaveVaultBackup(Writer& writer, const VaultBackup& backup) {
 }
 
 absl::StatusOr<FinalityFacts> ReadFinalityFacts(Vault& vault) {
-  FinalityFacts facts{.oldest = vault.epochs().oldest()};
+  FinalityFacts facts;
+  KS_ASSIGN_OR_RETURN(facts.oldest, vault.OldestEpoch());
   KS_RETURN_IF_ERROR(vault.Read([&](Reader& reader) -> absl::Status {
     facts.now = reader.now();
     facts.current = reader.epoch();

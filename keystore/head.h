@@ -44,6 +44,7 @@ struct Head {
   HeadFields fields;
   crypto::Key root_key;
 
+  Head Clone() const { return {label, fields, root_key.Clone()}; }
   // What custody's mark is once this commit has been acknowledged.
   const Position& Mark() const {
     return fields.needs_mark ? label.position : fields.earlier_mark;

@@ -17,12 +17,18 @@ std::string BackupName(const VaultBackup& backup) {
                       Rfc3339(backup.taken));
 }
 
-void DescribeRecovery(const FinalityFacts& facts, const VaultOptions& options,
+void DescribeRecovery(const FinalityFacts& facts, const Vault& vault,
                       VaultHealth& health) {
-  health.recoverable_from.push_back(absl::StrCat(
-      "the journal, with custody and the unseal key: everything, ",
-      options.journal_survives ? "also after losing this machine"
-                               : "while this machine's disks last"));
+  const VaultOptions& options = vault.options();
+  const bool shared = vault.parts().shared != nullptr;
+  health.recoverable_from.push_back(
+      shared
+          ? "the database or a synchronous replica, with custody and the "
+            "unseal key: everything"
+          : absl::StrCat(
+                "the journal, with custody and the unseal key: everything, ",
+                options.journal_survives ? "also after losing this machine"
+                                         : "while this machine's disks last"));
   if (const auto newest = facts.NewestBackup()) {
     health.recoverable_from.push_back(
         absl::StrCat(BackupName(*newest), ", with ",
@@ -30,9 +36,9 @@ void DescribeRecovery(const FinalityFacts& facts, const VaultOptions& options,
                                                  : "custody and the unseal key",
                      ": the keys made before it"));
   } else if (!options.journal_survives) {
-    health.recoverable_from.emplace_back(
-        "no vault backup: losing this machine loses every key; run `keyshred "
-        "vault backup`");
+    health.recoverable_from.push_back(absl::StrCat(
+        "no vault backup: losing ", shared ? "the database" : "this machine",
+        " loses every key; run `keyshred vault backup`"));
   }
 }
 
@@ -67,13 +73,15 @@ void DescribeFinality(const FinalityFacts& facts, const VaultOptions& options,
 }  // namespace
 
 absl::StatusOr<VaultHealth> ReadHealth(Vault& vault) {
-  Engine& engine = vault.engine();
+  const VaultParts& parts = vault.parts();
   KS_ASSIGN_OR_RETURN(const FinalityFacts facts, ReadFinalityFacts(vault));
   VaultHealth health{.epoch = facts.current,
                      .final_below = facts.final_below,
-                     .journal_bytes = engine.parts().journal->SizeInBytes(),
+                     .journal_bytes = parts.journal == nullptr
+                                          ? 0
+                                          : parts.journal->SizeInBytes(),
                      .leases = vault.leases().Count()};
-  KS_RETURN_IF_ERROR(engine.Read(
+  KS_RETURN_IF_ERROR(vault.ReadWithHead(
       [&](Snapshot&, const Head& head, Draft& reader) -> absl::Status {
         health.vault = head.label.vault;
         health.commit = head.label.position.number;
@@ -81,13 +89,15 @@ absl::StatusOr<VaultHealth> ReadHealth(Vault& vault) {
         KS_ASSIGN_OR_RETURN(health.verifier_key, LedgerVerifierKey(reader));
         return absl::OkStatus();
       }));
-  DescribeRecovery(facts, vault.options(), health);
+  DescribeRecovery(facts, vault, health);
   DescribeFinality(facts, vault.options(), health);
-  for (const std::string& problem : engine.parts().custody.Problems()) {
+  for (const std::string& problem : parts.custody.Problems()) {
     health.finality_delays.push_back(problem);
     health.alerts.push_back(problem);
   }
-  if (const absl::Status problem = engine.WriteProblem(); !problem.ok()) {
+  if (const absl::Status problem =
+          vault.leads() ? vault.engine().WriteProblem() : vault.CheckStanding();
+      !problem.ok()) {
     health.alerts.emplace_back(problem.message());
   }
   return health;

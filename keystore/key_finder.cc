@@ -123,16 +123,17 @@ absl::StatusOr<IssuedKey> KeyFinder::Current(const KeyName& name) {
       const Tenant* tenant,
       UsableTenant(OrDefault(name.tenant, kDefaultTenant), category));
   KS_RETURN_IF_ERROR(CheckTenantWritable(tenant->record));
-  return CurrentOf(tenant->Subject(kind, name.subject), category);
+  return CurrentOf(tenant->ref, tenant->Subject(kind, name.subject), category);
 }
 
 absl::StatusOr<IssuedKey> KeyFinder::Successor(const IssuedKey& key) {
   KS_ASSIGN_OR_RETURN(const TenantRecord* tenant, TenantById(key.tenant));
   KS_RETURN_IF_ERROR(CheckTenantWritable(tenant->record));
-  return CurrentOf({key.tenant, key.subject}, key.category);
+  return CurrentOf(tenant->ref, {key.tenant, key.subject}, key.category);
 }
 
-absl::StatusOr<IssuedKey> KeyFinder::CurrentOf(const SubjectId& subject,
+absl::StatusOr<IssuedKey> KeyFinder::CurrentOf(const Ref& tenant,
+                                               const SubjectId& subject,
                                                absl::string_view category) {
   KS_ASSIGN_OR_RETURN(stored::Subject record, LoadSubject(reader_, subject));
   if (IsErased(record, category)) return SubjectErased();
@@ -144,7 +145,7 @@ absl::StatusOr<IssuedKey> KeyFinder::CurrentOf(const SubjectId& subject,
     KS_RETURN_IF_ERROR(AddKey(*writer_, subject, record, category));
     SaveSubject(*writer_, subject, record);
   }
-  return Release(subject, record, *CurrentKey(record, category));
+  return Release(tenant, subject, record, *CurrentKey(record, category));
 }
 
 absl::StatusOr<IssuedKey> KeyFinder::ById(const KeyId& id) {
@@ -177,12 +178,14 @@ absl::StatusOr<IssuedKey> KeyFinder::ById(const KeyId& id) {
       !IsPinned(tenant->record, record, category)) {
     return KeyEnded(stored::KeyOwner::EXPIRED);
   }
-  KS_ASSIGN_OR_RETURN(IssuedKey issued, Release(owner.subject, record, *key));
+  KS_ASSIGN_OR_RETURN(IssuedKey issued,
+                      Release(tenant->ref, owner.subject, record, *key));
   issued.under_erasure = under_erasure;
   return issued;
 }
 
-absl::StatusOr<IssuedKey> KeyFinder::Release(const SubjectId& subject,
+absl::StatusOr<IssuedKey> KeyFinder::Release(const Ref& tenant,
+                                             const SubjectId& subject,
                                              stored::Subject& record,
                                              const stored::SubjectKey& key) {
   const KeyId id = IdOf(key);
@@ -196,11 +199,14 @@ absl::StatusOr<IssuedKey> KeyFinder::Release(const SubjectId& subject,
   KS_ASSIGN_OR_RETURN(auto secret, reader_.ReadSlot(SlotOf(reader_, id)));
   // The tree is authenticated as a whole, so it outranks an old record.
   if (!secret) return SubjectErased();
-  return IssuedKey{.id = id,
-                   .key = *std::move(secret),
-                   .tenant = subject.tenant,
-                   .subject = subject.ref,
-                   .category = std::string(CategoryOf(key))};
+  return IssuedKey{{.id = id,
+                    .tenant = subject.tenant,
+                    .tenant_ref = tenant,
+                    .subject = subject.ref,
+                    .category = std::string(CategoryOf(key)),
+                    .expires = ExpiryOf(key),
+                    .data_keys_released = key.data_keys_released()},
+                   *std::move(secret)};
 }
 
 }  // namespace keyshred::keystore

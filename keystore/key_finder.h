@@ -38,9 +38,10 @@ class KeyFinder {
 
   absl::Status RequireWriter();
   absl::StatusOr<const TenantRecord*> TenantById(TenantId id);
-  absl::StatusOr<IssuedKey> CurrentOf(const SubjectId& subject,
+  absl::StatusOr<IssuedKey> CurrentOf(const Ref& tenant,
+                                      const SubjectId& subject,
                                       absl::string_view category);
-  absl::StatusOr<IssuedKey> Release(const SubjectId& subject,
+  absl::StatusOr<IssuedKey> Release(const Ref& tenant, const SubjectId& subject,
                                     stored::Subject& record,
                                     const stored::SubjectKey& key);
 

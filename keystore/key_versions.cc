@@ -205,8 +205,13 @@ absl::Status ExpireKeys(Writer& writer, const DueExpiries& due) {
 
 }  // namespace
 
+absl::Time ExpiryOf(const stored::SubjectKey& key) {
+  return key.expires() == 0 ? absl::InfiniteFuture()
+                            : absl::FromUnixSeconds(key.expires());
+}
+
 bool IsPastExpiry(const stored::SubjectKey& key, absl::Time now) {
-  return key.expires() != 0 && absl::FromUnixSeconds(key.expires()) <= now;
+  return ExpiryOf(key) <= now;
 }
 
 bool IsPinned(const stored::Tenant& tenant, const stored::Subject& record,
@@ -283,6 +288,7 @@ absl::StatusOr<KeyCounts> SetKeyExpiry(Vault& vault, absl::string_view actor,
             for (stored::SubjectKey& key : *record.mutable_keys()) {
               if (!chosen.contains(IdOf(key))) continue;
               key.set_expires(seconds);
+              writer.Revoke(IdOf(key));  // Nodes cache it with its expiry.
               if (time) ScheduleExpiry(writer, IdOf(key), seconds);
             }
             return absl::OkStatus();

@@ -46,6 +46,7 @@ absl::StatusOr<KeyCounts> SetKeyExpiry(Vault& vault, absl::string_view actor,
 
 absl::Status ExpireDueKeys(Vault& vault);
 
+absl::Time ExpiryOf(const stored::SubjectKey& key);
 bool IsPastExpiry(const stored::SubjectKey& key, absl::Time now);
 
 // Whether the keys of `category` must stay as they are.

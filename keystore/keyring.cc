@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "keystore/cluster/cached_search.h"
 #include "keystore/key_finder.h"
+#include "keystore/key_prefetch.h"
 #include "keystore/names.h"
 #include "keystore/vault.h"
 
@@ -18,6 +20,7 @@ absl::StatusOr<bool> SearchByReading(Vault& vault, const Scope& scope,
                                      const KeyRequest& request, Search search) {
   bool enough = false;
   KS_RETURN_IF_ERROR(vault.Read([&](Reader& reader) {
+    PrefetchKeys(reader, request);
     KeyFinder finder(reader, nullptr, scope, request);
     search(finder);
     enough = !finder.needs_write();
@@ -32,6 +35,7 @@ absl::Status SearchAndCreate(Vault& vault, const Scope& scope,
                       SearchByReading(vault, scope, request, search));
   if (enough) return absl::OkStatus();
   return vault.Write([&](Writer& writer) {
+    PrefetchKeys(writer, request);
     KeyFinder finder(writer, &writer, scope, request);
     search(finder);
     return absl::OkStatus();
@@ -53,6 +57,17 @@ auto SearchFor(const KeyRequest& request, IssuedKeys& keys) {
   };
 }
 
+absl::StatusOr<IssuedKeys> PinForKeys(Vault& vault) {
+  IssuedKeys keys{vault.leases().PinKeys()};
+  KS_RETURN_IF_ERROR(vault.CheckStanding());
+  return keys;
+}
+
+// The cache does not know whether an erasure has just frozen a key.
+bool UsesCache(Vault& vault, const KeyRequest& request) {
+  return vault.key_cache() != nullptr && !request.during_erasure;
+}
+
 }  // namespace
 
 bool Scope::AllowsTenant(const Ref& tenant) const {
@@ -67,15 +82,31 @@ bool Scope::AllowsCategory(absl::string_view category) const {
 
 absl::StatusOr<IssuedKeys> IssueKeys(Vault& vault, const Scope& scope,
                                      const KeyRequest& request) {
-  IssuedKeys keys{vault.leases().PinKeys()};
-  KS_RETURN_IF_ERROR(
-      SearchAndCreate(vault, scope, request, SearchFor(request, keys)));
-  return keys;
+  KS_ASSIGN_OR_RETURN(IssuedKeys keys, PinForKeys(vault));
+  if (!UsesCache(vault, request)) {
+    KS_RETURN_IF_ERROR(
+        SearchAndCreate(vault, scope, request, SearchFor(request, keys)));
+    return keys;
+  }
+  CachedSearch cached(*vault.key_cache(), scope, request, vault.clock().Now());
+  if (!cached.IsComplete()) {
+    const KeyRequest rest = cached.Rest();
+    KS_RETURN_IF_ERROR(
+        SearchAndCreate(vault, scope, rest, SearchFor(rest, keys)));
+  }
+  return std::move(cached).Finish(std::move(keys));
 }
 
 absl::StatusOr<std::optional<IssuedKeys>> IssueExistingKeys(
     Vault& vault, const Scope& scope, const KeyRequest& request) {
-  IssuedKeys keys{vault.leases().PinKeys()};
+  KS_ASSIGN_OR_RETURN(IssuedKeys keys, PinForKeys(vault));
+  if (vault.key_cache() != nullptr) {
+    if (!UsesCache(vault, request)) return std::nullopt;
+    CachedSearch cached(*vault.key_cache(), scope, request,
+                        vault.clock().Now());
+    if (!cached.IsComplete()) return std::nullopt;
+    return std::move(cached).Finish(std::move(keys));
+  }
   KS_ASSIGN_OR_RETURN(
       const bool enough,
       SearchByReading(vault, scope, request, SearchFor(request, keys)));
@@ -85,7 +116,7 @@ absl::StatusOr<std::optional<IssuedKeys>> IssueExistingKeys(
 
 absl::StatusOr<IssuedKeys> IssueKeysForRewrap(Vault& vault, const Scope& scope,
                                               absl::Span<const KeyId> ids) {
-  IssuedKeys keys{vault.leases().PinKeys()};
+  KS_ASSIGN_OR_RETURN(IssuedKeys keys, PinForKeys(vault));
   const KeyRequest request{.by_id = ids};
   KS_RETURN_IF_ERROR(
       SearchAndCreate(vault, scope, request, [&](KeyFinder& finder) {

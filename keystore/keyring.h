@@ -44,14 +44,22 @@ struct KeyRequest {
   bool during_erasure = false;
 };
 
-struct IssuedKey {
+struct KeyFacts {
   KeyId id;
-  crypto::Key key;
   TenantId tenant;
+  Ref tenant_ref;
   Ref subject;
   std::string category;
+  absl::Time expires = absl::InfiniteFuture();
+  bool data_keys_released = false;
   // A case has frozen this key.
   bool under_erasure = false;
+};
+
+struct IssuedKey : KeyFacts {
+  IssuedKey Clone() const { return {KeyFacts(*this), key.Clone()}; }
+
+  crypto::Key key;
 };
 
 struct IssuedKeys {
@@ -65,7 +73,7 @@ struct IssuedKeys {
 absl::StatusOr<IssuedKeys> IssueKeys(Vault& vault, const Scope& scope,
                                      const KeyRequest& request);
 
-// The same without waiting for the disk: nothing if a write is needed.
+// The same without waiting for a disk or a database: nothing if it must.
 absl::StatusOr<std::optional<IssuedKeys>> IssueExistingKeys(
     Vault& vault, const Scope& scope, const KeyRequest& request);
 

@@ -23,12 +23,10 @@ absl::Status VaultIsStopping() {
 
 }  // namespace
 
-Leases::Leases(const Clock& clock, Options options, absl::Duration inherited,
-               std::function<absl::Status()> may_grant)
-    : clock_(clock),
-      options_(options),
-      inherited_until_(clock.Uptime() + inherited),
-      may_grant_(std::move(may_grant)) {}
+void Leases::Inherit(absl::Duration inherited) {
+  const std::lock_guard lock(mutex_);
+  inherited_until_ = clock_.Uptime() + inherited;
+}
 
 absl::Duration Leases::WithDrift(absl::Duration duration) {
   return duration + duration / 50 + absl::Milliseconds(50);
@@ -52,7 +50,8 @@ Leases::Lease* Leases::FindLive(const LeaseId& id) {
 
 absl::StatusOr<LeaseId> Leases::Grant(absl::string_view holder, uint64_t ask,
                                       LeaseChannel channel) {
-  KS_RETURN_IF_ERROR(may_grant_());
+  KS_ASSIGN_OR_RETURN(const absl::Duration longest, limit_());
+  const absl::Duration duration = std::min(options_.duration, longest);
   const std::lock_guard lock(mutex_);
   if (closed_) return VaultIsStopping();
   if (leases_.size() >= options_.max_leases) DropLapsed();
@@ -61,21 +60,23 @@ absl::StatusOr<LeaseId> Leases::Grant(absl::string_view holder, uint64_t ask,
         "the vault has its limit of ", options_.max_leases, " leases open"));
   }
   const auto id = crypto::RandomId<LeaseId>();
-  channel.grant(id, ask, options_.duration, sequence_);
+  channel.grant(id, ask, duration, sequence_);
   leases_[id] = {.holder = std::string(holder),
                  .channel = std::move(channel),
-                 .expires = clock_.Uptime() + WithDrift(options_.duration)};
+                 .expires = clock_.Uptime() + WithDrift(duration)};
   return id;
 }
 
 absl::Status Leases::Renew(const LeaseId& id, uint64_t ask) {
-  KS_RETURN_IF_ERROR(may_grant_());
+  KS_ASSIGN_OR_RETURN(const absl::Duration longest, limit_());
+  const absl::Duration duration = std::min(options_.duration, longest);
   const std::lock_guard lock(mutex_);
   if (closed_) return VaultIsStopping();
   Lease* const lease = FindLive(id);
   if (lease == nullptr || !lease->channel.grant) return LeaseIsOver();
-  lease->expires = clock_.Uptime() + WithDrift(options_.duration);
-  lease->channel.grant(id, ask, options_.duration, sequence_);
+  lease->expires =
+      std::max(lease->expires, clock_.Uptime() + WithDrift(duration));
+  lease->channel.grant(id, ask, duration, sequence_);
   return absl::OkStatus();
 }
 

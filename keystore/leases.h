@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -52,10 +53,15 @@ class Leases {
   // Held by a call on this server while it has keys in hand.
   using Pin = std::shared_ptr<const void>;
 
+  // Asked before each grant and renewal, for the longest that it may be.
+  using GrantLimit = std::function<absl::StatusOr<absl::Duration>()>;
+
+  Leases(const Clock& clock, Options options, GrantLimit limit)
+      : clock_(clock), options_(options), limit_(std::move(limit)) {}
+
   // Nothing settles during `inherited`, while an earlier server's leases may
-  // still run. `may_grant` is asked before each grant and renewal.
-  Leases(const Clock& clock, Options options, absl::Duration inherited,
-         std::function<absl::Status()> may_grant);
+  // still run.
+  void Inherit(absl::Duration inherited);
 
   // `holder` names the credential. Only the same one may use the lease.
   absl::StatusOr<LeaseId> Grant(absl::string_view holder, uint64_t ask,
@@ -111,11 +117,11 @@ class Leases {
 
   const Clock& clock_;
   const Options options_;
-  const absl::Duration inherited_until_;
-  const std::function<absl::Status()> may_grant_;
+  const GrantLimit limit_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  absl::Duration inherited_until_ = -absl::InfiniteDuration();
   bool closed_ = false;
   bool expecting_ = false;
   uint64_t sequence_ = 0;

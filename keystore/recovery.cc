@@ -76,14 +76,39 @@ absl::Status AlignJournal(const VaultParts& parts, const Position& position) {
   return parts.journal->Start(*snapshot, position);
 }
 
-absl::Status BehindTheMark(const Head& head, const Position& mark) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the newest copy of the vault ends at commit ",
-      head.label.position.number,
-      " and does not reach custody's mark at commit ", mark.number,
-      ", so it may lack erasures and keys. Bring back the newer journal, or "
-      "accept the loss with `keyshred vault restore --accept-gap --manifest "
-      "FILE`"));
+absl::Status WithCurrentHead(
+    const VaultParts& parts,
+    absl::FunctionRef<absl::Status(Snapshot&, const Head&)> body) {
+  const bool shared = parts.shared != nullptr;
+  // First, since another node may be moving it on.
+  KS_ASSIGN_OR_RETURN(const Position mark, parts.custody.LoadMark());
+  KS_ASSIGN_OR_RETURN(const CustodyState custody, parts.custody.Load());
+  KS_ASSIGN_OR_RETURN(const auto snapshot, parts.storage.Read());
+  KS_ASSIGN_OR_RETURN(const auto sealed, snapshot->Get(tables::kHead));
+  if (shared && !sealed) {
+    return absl::FailedPreconditionError(
+        "the database holds no vault; `keyshred vault restore` brings one "
+        "back");
+  }
+  KS_ASSIGN_OR_RETURN(const Head head,
+                      OpenHeadWithCustody(custody, sealed.value_or(""),
+                                          shared ? "the database" : "storage"));
+  if (head.fields.instance != custody.owner) {
+    return absl::FailedPreconditionError(
+        "custody belongs to another instance of this vault, which a restore "
+        "made. Use that one, or run `keyshred vault restore` to take over");
+  }
+  if (head.Reaches(mark)) return body(*snapshot, head);
+  return absl::FailedPreconditionError(
+      absl::StrCat(shared ? "the database has gone back in time: it"
+                          : "the newest copy of the vault",
+                   " ends at commit ", head.label.position.number,
+                   " and does not reach custody's mark at commit ", mark.number,
+                   ", so it may lack erasures and keys. Bring back the newer ",
+                   shared ? "database" : "journal",
+                   ", or accept the loss with `keyshred vault restore "
+                   "--accept-gap --manifest "
+                   "FILE`"));
 }
 
 }  // namespace keyshred::keystore

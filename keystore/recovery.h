@@ -27,7 +27,11 @@ absl::StatusOr<bool> RollForward(const VaultParts& parts,
 // Begins the journal again from storage, unless it already ends at `position`.
 absl::Status AlignJournal(const VaultParts& parts, const Position& position);
 
-absl::Status BehindTheMark(const Head& head, const Position& mark);
+// Runs `body` on the state in storage, if a server may start from it without an
+// operator: it belongs to custody's instance, and reaches the mark.
+absl::Status WithCurrentHead(
+    const VaultParts& parts,
+    absl::FunctionRef<absl::Status(Snapshot&, const Head&)> body);
 
 }  // namespace keyshred::keystore
 

@@ -17,11 +17,11 @@ bool ListsCategory(const List& list, absl::string_view category) {
   return std::find(list.begin(), list.end(), category) != list.end();
 }
 
+}  // namespace
+
 std::string SubjectRecordKey(const SubjectId& subject) {
   return tables::Key(tables::kSubjects, subject.tenant, subject.ref.bytes());
 }
-
-}  // namespace
 
 absl::StatusOr<stored::Subject> LoadSubject(Reader& reader,
                                             const SubjectId& subject) {

@@ -14,6 +14,8 @@
 
 namespace keyshred::keystore {
 
+std::string SubjectRecordKey(const SubjectId& subject);
+
 // A subject that the vault has never seen has an empty record.
 absl::StatusOr<stored::Subject> LoadSubject(Reader& reader,
                                             const SubjectId& subject);

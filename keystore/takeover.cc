@@ -146,8 +146,7 @@ absl::Status TakeOver(const VaultParts& parts, const Rebuilt& rebuilt,
       CheckTakeover(parts.storage, parts.clock, rebuilt, options));
   KS_ASSIGN_OR_RETURN(const Claim claim, ClaimCustody(parts.custody, rebuilt));
 
-  Head base{rebuilt.head.label, rebuilt.head.fields,
-            rebuilt.head.root_key.Clone()};
+  Head base = rebuilt.head.Clone();
   base.fields.instance = claim.custody.owner;
   // Commit numbers only rise, also across a gap.
   base.label.position.number =

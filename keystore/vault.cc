@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/cord.h"
 #include "base/status.h"
 #include "crypto/random.h"
 #include "keyshred/stored/vault.pb.h"
+#include "keystore/cluster/membership.h"
 #include "keystore/epoch_keys.h"
 #include "keystore/epochs.h"
 #include "keystore/finality.h"
@@ -19,6 +21,8 @@
 
 namespace keyshred::keystore {
 namespace {
+
+constexpr absl::string_view kForTheWriter = "keyshred/for-the-writer";
 
 // Returns the verifier key.
 absl::StatusOr<std::string> WriteFirstRecords(Draft& draft,
@@ -42,13 +46,16 @@ absl::StatusOr<std::string> WriteFirstRecords(Draft& draft,
   return LedgerVerifierKey(draft);
 }
 
-absl::Status CheckMark(Custody& custody, const Head& head) {
-  KS_ASSIGN_OR_RETURN(const Position mark, custody.LoadMark());
-  return head.Reaches(mark) ? absl::OkStatus() : BehindTheMark(head, mark);
+absl::StatusOr<Head> CurrentHead(const VaultParts& parts) {
+  absl::StatusOr<Head> current;
+  KS_RETURN_IF_ERROR(WithCurrentHead(parts, [&](Snapshot&, const Head& head) {
+    current = head.Clone();
+    return absl::OkStatus();
+  }));
+  return current;
 }
 
-// The newest head, if a server may start from it without an operator.
-absl::StatusOr<Head> RecoverHead(const VaultParts& parts) {
+absl::Status FollowJournal(const VaultParts& parts) {
   KS_ASSIGN_OR_RETURN(const CustodyState custody, parts.custody.Load());
   if (!parts.journal->End()) {
     return absl::FailedPreconditionError(
@@ -56,20 +63,11 @@ absl::StatusOr<Head> RecoverHead(const VaultParts& parts) {
         "Bring the journal back, or run `keyshred vault restore` to go on "
         "without it");
   }
-  KS_RETURN_IF_ERROR(RollForward(parts, custody).status());
-  KS_ASSIGN_OR_RETURN(const auto sealed, ReadSealedHead(parts.storage));
-  KS_ASSIGN_OR_RETURN(
-      Head head, OpenHeadWithCustody(custody, sealed.value_or(""), "storage"));
-  if (head.fields.instance != custody.owner) {
-    return absl::FailedPreconditionError(
-        "custody belongs to another instance of this vault, which a restore "
-        "made. Use that one, or run `keyshred vault restore` to take over");
-  }
-  KS_RETURN_IF_ERROR(CheckMark(parts.custody, head));
-  return head;
+  return RollForward(parts, custody).status();
 }
 
 absl::Status SnapshotJournal(Engine& engine) {
+  if (engine.parts().journal == nullptr) return absl::OkStatus();
   Journal& journal = *engine.parts().journal;
   if (!journal.SnapshotIsDue()) return absl::OkStatus();
   return engine.Read([&](Snapshot& snapshot, const Head& head, Draft& reader) {
@@ -119,64 +117,121 @@ absl::StatusOr<std::string> Vault::Create(const VaultParts& parts,
 
 absl::StatusOr<std::unique_ptr<Vault>> Vault::Open(const VaultParts& parts,
                                                    VaultOptions options) {
-  KS_ASSIGN_OR_RETURN(Head head, RecoverHead(parts));
+  if (parts.shared != nullptr) {
+    KS_ASSIGN_OR_RETURN(auto vault, Join(parts, options, ""));
+    while (!vault->leads()) {
+      KS_RETURN_IF_ERROR(vault->TakeTerm(/*only_if_open=*/false).status());
+    }
+    return vault;
+  }
+  KS_RETURN_IF_ERROR(FollowJournal(parts));
+  std::unique_ptr<Vault> vault(new Vault(parts, options));
+  KS_RETURN_IF_ERROR(vault->Lead(nullptr, absl::ZeroDuration()));
+  return vault;
+}
+
+absl::StatusOr<std::unique_ptr<Vault>> Vault::Join(const VaultParts& parts,
+                                                   VaultOptions options,
+                                                   absl::string_view node) {
+  KS_ASSIGN_OR_RETURN(auto reader, FollowingReader::Start(parts));
+  std::unique_ptr<Vault> vault(new Vault(parts, options));
+  vault->membership_ =
+      std::make_unique<Membership>(*vault, node, std::move(reader));
+  return vault;
+}
+
+Vault::Vault(const VaultParts& parts, VaultOptions options)
+    : parts_(parts),
+      options_(options),
+      leases_(std::make_unique<Leases>(parts.clock, options.leases,
+                                       [this] { return LongestGrant(); })) {}
+
+Vault::~Vault() = default;
+
+absl::StatusOr<bool> Vault::TryToLead() {
+  return leads_ ? true : TakeTerm(/*only_if_open=*/true);
+}
+
+absl::StatusOr<bool> Vault::TakeTerm(bool only_if_open) {
+  return membership_->TakeTerm(
+      only_if_open, [this](WriterTerm& term, absl::Duration overlap) {
+        return Lead(&term, overlap);
+      });
+}
+
+absl::Status Vault::Lead(WriterTerm* term, absl::Duration overlap) {
+  KS_ASSIGN_OR_RETURN(Head head, CurrentHead(parts_));
+  const InstanceId instance = head.fields.instance;
   // This storage may be a copy, whose original is fenced only from here on.
-  KS_RETURN_IF_ERROR(parts.custody.BeginRun(head.fields.instance));
-  KS_RETURN_IF_ERROR(CheckMark(parts.custody, head));
-  KS_ASSIGN_OR_RETURN(const CustodyState custody, parts.custody.Load());
-  KS_RETURN_IF_ERROR(AlignJournal(parts, head.label.position));
+  KS_RETURN_IF_ERROR(parts_.custody.BeginRun(instance));
+  KS_ASSIGN_OR_RETURN(head, CurrentHead(parts_));
+  if (term != nullptr) term->DependOnCustody(instance);
+  KS_ASSIGN_OR_RETURN(const CustodyState custody, parts_.custody.Load());
+  KS_RETURN_IF_ERROR(AlignJournal(parts_, head.label.position));
   // The last run may have ended between the journal and the mark.
-  KS_RETURN_IF_ERROR(
-      parts.custody.StoreMark(head.Mark(), head.fields.instance));
+  KS_RETURN_IF_ERROR(parts_.custody.StoreMark(head.Mark(), instance));
 
   // The next run waits out one lease, and by then this one must have stopped.
-  const absl::Duration owner_term =
-      std::min(kOwnerTerm, options.leases.duration);
+  const absl::Duration lease = options_.leases.duration;
   KS_ASSIGN_OR_RETURN(auto engine,
-                      Engine::Start(parts, std::move(head), owner_term));
+                      Engine::Start(parts_, std::move(head),
+                                    std::min(kOwnerTerm, lease), term));
   absl::Duration inherited;
-  KS_RETURN_IF_ERROR(engine->Read([&](Snapshot&, const Head&,
-                                      Draft& reader) -> absl::Status {
-    KS_ASSIGN_OR_RETURN(inherited, InheritedLeases(reader, custody.reserved,
-                                                   options.leases.duration));
-    return absl::OkStatus();
-  }));
+  KS_RETURN_IF_ERROR(
+      engine->Read([&](Snapshot&, const Head&, Draft& reader) -> absl::Status {
+        KS_ASSIGN_OR_RETURN(inherited,
+                            InheritedLeases(reader, custody.reserved, lease));
+        return absl::OkStatus();
+      }));
+  inherited += overlap;
+  engine->ReportTo(*leases_, [this](const Commit& commit) {
+    if (membership_) membership_->Publish(commit);
+  });
   auto epochs =
       std::make_unique<Epochs>(*engine, custody.chains.front().oldest);
   KS_RETURN_IF_ERROR(epochs
                          ->Begin(Epochs::Key::kNextInChain,
                                  [&](Draft& draft) {
-                                   return RecordStart(draft,
-                                                      options.leases.duration,
-                                                      inherited);
+                                   // As a follower, this node may have missed
+                                   // revocations.
+                                   if (term != nullptr)
+                                     draft.RevokeEverything();
+                                   return RecordStart(draft, lease, inherited);
                                  })
                          .status());
-  return std::unique_ptr<Vault>(
-      new Vault(std::move(engine), std::move(epochs), options, inherited));
+  leases_->Inherit(inherited);
+  engine_ = std::move(engine);
+  epochs_ = std::move(epochs);
+  leads_ = true;
+  return absl::OkStatus();
 }
 
-Vault::Vault(std::unique_ptr<Engine> engine, std::unique_ptr<Epochs> epochs,
-             VaultOptions options, absl::Duration inherited_leases)
-    : options_(options),
-      engine_(std::move(engine)),
-      epochs_(std::move(epochs)),
-      leases_(std::make_unique<Leases>(
-          clock(), options.leases, inherited_leases, [this] {
-            // Half of what Leases::WithDrift adds to the next run's wait.
-            return engine_->CheckOwner(options_.leases.duration / 100);
-          })) {
-  engine_->SendRevocationsTo(*leases_);
+absl::Status Vault::CheckStanding() {
+  if (!membership_) return absl::OkStatus();
+  return leads_ ? engine_->CheckOwner({}) : membership_->upstream().Check();
 }
 
-Vault::~Vault() = default;
+absl::StatusOr<absl::Duration> Vault::LongestGrant() {
+  if (!leads_) return membership_->upstream().LongestGrant();
+  // Half of what Leases::WithDrift adds to the next run's wait.
+  KS_RETURN_IF_ERROR(engine_->CheckOwner(options_.leases.duration / 100));
+  return absl::InfiniteDuration();
+}
+
+absl::Status Vault::ReadWithHead(HeadView view) {
+  return leads_ ? engine_->Read(view) : membership_->reader().Read(view);
+}
 
 absl::Status Vault::Read(absl::FunctionRef<absl::Status(Reader&)> body) {
-  return engine_->Read(
+  return ReadWithHead(
       [&](Snapshot&, const Head&, Draft& reader) { return body(reader); });
 }
 
 absl::Status Vault::Write(absl::FunctionRef<absl::Status(Writer&)> body) {
-  return engine_->Write([&](Draft& draft) { return body(draft); });
+  if (leads_) return engine_->Write([&](Draft& draft) { return body(draft); });
+  absl::Status refusal = absl::UnavailableError("this node is not the writer");
+  refusal.SetPayload(kForTheWriter, {});
+  return refusal;
 }
 
 absl::Status Vault::Maintain() {
@@ -192,15 +247,28 @@ absl::Status Vault::Maintain() {
 
 absl::Status Vault::Close() {
   const absl::Duration left = leases_->Close();
-  KS_RETURN_IF_ERROR(
-      Write([&](Writer& writer) { return RecordStop(writer, left); }));
-  return engine_->parts().storage.Sync();
+  if (!leads_) return absl::OkStatus();
+  absl::Status status =
+      Write([&](Writer& writer) { return RecordStop(writer, left); });
+  status.Update(membership_ ? membership_->GiveUpTerm()
+                            : parts_.storage.Sync());
+  return status;
 }
 
-const Clock& Vault::clock() const { return engine_->parts().clock; }
+std::string Vault::CustodyKind() const { return parts_.custody.Kind(); }
 
-std::string Vault::CustodyKind() const {
-  return engine_->parts().custody.Kind();
+absl::StatusOr<Epoch> Vault::OldestEpoch() {
+  if (leads_) return epochs_->oldest();
+  KS_ASSIGN_OR_RETURN(const CustodyState custody, parts_.custody.Load());
+  return custody.chains.front().oldest;
+}
+
+KeyCache* Vault::key_cache() {
+  return membership_ ? &membership_->key_cache() : nullptr;
+}
+
+bool IsForTheWriter(const absl::Status& status) {
+  return status.GetPayload(kForTheWriter).has_value();
 }
 
 }  // namespace keyshred::keystore

@@ -3,6 +3,7 @@
 #ifndef KEYSHRED_KEYSTORE_VAULT_H_
 #define KEYSHRED_KEYSTORE_VAULT_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -14,10 +15,15 @@
 namespace keyshred::keystore {
 
 class Custody;
-class Journal;
+class Draft;
 class Engine;
 class Epochs;
+class Journal;
+class KeyCache;
+class Membership;
 class SharedStorage;
+class WriterTerm;
+struct Head;
 
 // All must outlive the vault.
 struct VaultParts {
@@ -38,6 +44,8 @@ struct VaultOptions {
   Leases::Options leases;
   // How many keys a node of a cluster keeps in memory.
   uint64_t cached_keys = 100'000;
+  // How long a cluster's writer may be silent before another node takes over.
+  absl::Duration term = absl::Seconds(5);
 };
 
 // Safe from any thread. Neither Read nor Write may be called inside the other,
@@ -49,10 +57,27 @@ class Vault {
                                             const VaultId& id);
 
   // Rolls forward from the journal, checks the mark, and starts a new epoch.
+  // With shared storage, takes the writer's term from whoever holds it.
   static absl::StatusOr<std::unique_ptr<Vault>> Open(const VaultParts& parts,
                                                      VaultOptions options);
 
+  // Opens shared storage as a follower. `node` is the same at each start of
+  // this node, and differs from the others'.
+  static absl::StatusOr<std::unique_ptr<Vault>> Join(const VaultParts& parts,
+                                                     VaultOptions options,
+                                                     absl::string_view node);
+
   ~Vault();
+
+  // Makes a follower the writer, for good, if the term is open. Returns whether
+  // it is the writer. For one thread at a time.
+  absl::StatusOr<bool> TryToLead();
+
+  // False for a follower, whose writes fail as IsForTheWriter tells.
+  bool leads() const { return leads_; }
+
+  // UNAVAILABLE if a node of a cluster may hand out no key now. Never waits.
+  absl::Status CheckStanding();
 
   // Sees one commit, and only what is durable.
   absl::Status Read(absl::FunctionRef<absl::Status(Reader&)> body);
@@ -72,23 +97,40 @@ class Vault {
   absl::Status Close();
 
   Leases& leases() { return *leases_; }
-  const Clock& clock() const;
+  const Clock& clock() const { return parts_.clock; }
+  const VaultParts& parts() const { return parts_; }
+  // Null outside a cluster.
+  Membership* membership() { return membership_.get(); }
   const VaultOptions& options() const { return options_; }
   std::string CustodyKind() const;
 
-  // For the keystore's own files.
+  // For the keystore's own files. The last two are the writer's alone.
+  absl::Status ReadWithHead(
+      absl::FunctionRef<absl::Status(Snapshot&, const Head&, Draft&)> view);
+  absl::StatusOr<Epoch> OldestEpoch();
+  KeyCache* key_cache();  // Null outside a cluster.
   Engine& engine() { return *engine_; }
   Epochs& epochs() { return *epochs_; }
 
  private:
-  Vault(std::unique_ptr<Engine> engine, std::unique_ptr<Epochs> epochs,
-        VaultOptions options, absl::Duration inherited_leases);
+  Vault(const VaultParts& parts, VaultOptions options);
 
+  absl::StatusOr<bool> TakeTerm(bool only_if_open);
+  // `overlap` is how long the last writer may go on after it is fenced.
+  absl::Status Lead(WriterTerm* term, absl::Duration overlap);
+  absl::StatusOr<absl::Duration> LongestGrant();
+
+  const VaultParts parts_;
   const VaultOptions options_;
+  std::unique_ptr<Leases> leases_;
+  std::unique_ptr<Membership> membership_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Epochs> epochs_;
-  std::unique_ptr<Leases> leases_;
+  std::atomic<bool> leads_ = false;
 };
+
+// Whether a write failed only because this node is a follower.
+bool IsForTheWriter(const absl::Status& status);
 
 }  // namespace keyshred::keystore
 

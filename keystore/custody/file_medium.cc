@@ -48,7 +48,7 @@ class FileMedium final : public Medium {
     const bool writes = access != Access::kRead;
     KS_ASSIGN_OR_RETURN(
         file_, files_.Open(path_, writes ? Mode::kWrite : Mode::kRead));
-    if (writes) KS_RETURN_IF_ERROR(Lock());
+    if (writes && access != Access::kWriteUnlocked) KS_RETURN_IF_ERROR(Lock());
     KS_ASSIGN_OR_RETURN(const std::string bytes,
                         ReadRange(*file_, 0, kCustodyFileSize));
     unused_ = IsUnusedCustodyFile(bytes);

@@ -26,7 +26,7 @@ class Medium {
  public:
   // Only kCreate makes a medium that is missing. It and kWrite keep other
   // writers out until Close, where the medium has locks.
-  enum class Access { kRead, kWrite, kCreate };
+  enum class Access { kRead, kWrite, kWriteUnlocked, kCreate };
 
   virtual ~Medium() = default;
 

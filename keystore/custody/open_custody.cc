@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -87,8 +88,11 @@ bool IsStaleState(const CustodyState& next, const CustodyState& held) {
 
 class MirroredCustody final : public Custody {
  public:
-  MirroredCustody(std::vector<Replica> replicas, StateSealer sealer)
-      : replicas_(std::move(replicas)), sealer_(std::move(sealer)) {}
+  MirroredCustody(std::vector<Replica> replicas, StateSealer sealer,
+                  bool shared)
+      : shared_(shared),
+        replicas_(std::move(replicas)),
+        sealer_(std::move(sealer)) {}
 
   // A secret is only as erasable as its weakest copy.
   std::string Kind() const override {
@@ -130,8 +134,7 @@ class MirroredCustody final : public Custody {
 
   absl::Status CheckOwner(const InstanceId& as) override {
     const std::lock_guard lock(mutex_);
-    KS_ASSIGN_OR_RETURN(const HeldCustody held, Read());
-    return CheckOwned(held, as);
+    return CheckStillOwned(as);
   }
 
   absl::Status BeginRun(const InstanceId& as) override {
@@ -161,6 +164,10 @@ class MirroredCustody final : public Custody {
 
   absl::Status StoreMark(const Position& mark, const InstanceId& as) override {
     const std::lock_guard lock(mutex_);
+    if (shared_) {
+      KS_ASSIGN_OR_RETURN(const bool stored, StoreMarkUnlocked(mark, as));
+      if (stored) return CheckStillOwned(as);
+    }
     return Change(as, [&](HeldCustody& held) {
       held.mark = mark;
       return absl::OkStatus();
@@ -254,14 +261,22 @@ class MirroredCustody final : public Custody {
       }
     }
     KS_RETURN_IF_ERROR(CheckPrimary(source));
-    auto state = sealer_.Open(newest, source->sealed_state());
+    std::string sealed = source->sealed_state();
+    // On a token, a former writer that was paused may put an old state back.
+    if (written_ && written_->first.vault == newest.vault &&
+        written_->first.IsNewerThan(newest)) {
+      std::tie(newest, sealed) = *written_;
+    } else if (written_ && written_->second != sealed) {
+      written_.reset();
+    }
+    auto state = sealer_.Open(newest, sealed);
     if (!state.ok()) {
       return absl::Status(
           state.status().code(),
           absl::StrCat("cannot open custody at ", source->medium().Name(), ": ",
                        state.status().message()));
     }
-    HeldCustody held{newest, source->sealed_state(), *std::move(state)};
+    HeldCustody held{newest, std::move(sealed), *std::move(state)};
     for (const Replica& replica : replicas_) {
       const std::optional<StateLabel>& label = replica.label();
       const std::optional<Position> mark = replica.mark();
@@ -315,10 +330,32 @@ class MirroredCustody final : public Custody {
       KS_ASSIGN_OR_RETURN(const Position mark, MarkOf(held));
       KS_RETURN_IF_ERROR(SaveEverywhere(held.label.vault, held.sealed, mark));
       owner = held.state.owner;
+      if (shared_) written_ = {held.label, held.sealed};
     }
     // A token has no locks, so a restore may have taken over meanwhile.
-    KS_ASSIGN_OR_RETURN(const HeldCustody after, Read());
-    return CheckOwned(after, owner);
+    return CheckStillOwned(owner);
+  }
+
+  absl::Status CheckStillOwned(const InstanceId& as) {
+    KS_ASSIGN_OR_RETURN(const HeldCustody held, Read());
+    return CheckOwned(held, as);
+  }
+
+  // A writer that is paused here keeps nobody out, and when it wakes it can at
+  // worst put one slot's mark back. False if a state must be written too.
+  absl::StatusOr<bool> StoreMarkUnlocked(const Position& mark,
+                                         const InstanceId& as) {
+    const OpenReplicas open(replicas_, MediumAccess::kWriteUnlocked);
+    KS_ASSIGN_OR_RETURN(const HeldCustody held, FindNewest());
+    KS_RETURN_IF_ERROR(CheckOwned(held, as));
+    for (Replica& replica : replicas_) {
+      if (HoldsAnotherVault(replica, held.label.vault)) continue;
+      if (replica.reached().ok() && !replica.HoldsOnly(held.sealed))
+        return false;
+      const absl::Status saved = replica.SaveMarkOnly(mark);
+      if (&replica == &replicas_.front()) KS_RETURN_IF_ERROR(saved);
+    }
+    return true;
   }
 
   absl::Status SaveEverywhere(const VaultId& vault, const std::string& sealed,
@@ -331,10 +368,13 @@ class MirroredCustody final : public Custody {
     return absl::OkStatus();
   }
 
+  const bool shared_;
   std::mutex mutex_;
   std::vector<Replica> replicas_;  // The primary first.
   StateSealer sealer_;
   std::optional<uint64_t> run_;
+  // The state that this process stored, while it is the newest.
+  std::optional<std::pair<StateLabel, std::string>> written_;
 };
 
 }  // namespace
@@ -359,7 +399,8 @@ absl::StatusOr<std::unique_ptr<Custody>> OpenCustody(
     replicas.emplace_back(std::move(medium));
   }
   return std::make_unique<MirroredCustody>(
-      std::move(replicas), StateSealer(unseal_key, options.cost));
+      std::move(replicas), StateSealer(unseal_key, options.cost),
+      options.shared);
 }
 
 }  // namespace keyshred::keystore

@@ -49,11 +49,13 @@ bool Replica::HoldsOnly(const std::string& sealed_state) const {
 
 absl::Status Replica::Save(const std::string& sealed_state,
                            const Position& mark) {
-  saved_ = reached_;
   // The mark first: no state is ever seen with a mark that is too old for it.
-  if (saved_.ok()) saved_ = SaveMark(mark);
-  if (saved_.ok()) saved_ = SaveState(sealed_state);
+  if (SaveMarkOnly(mark).ok()) saved_ = SaveState(sealed_state);
   return saved_;
+}
+
+absl::Status Replica::SaveMarkOnly(const Position& mark) {
+  return saved_ = reached_.ok() ? SaveMark(mark) : reached_;
 }
 
 // Each of these makes sure of the newest slot before it risks the other.

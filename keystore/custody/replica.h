@@ -38,7 +38,9 @@ class Replica {
   // Makes `mark` the newest mark, and `sealed_state` the only state. Writes
   // nothing that is known to be durable. At most once after each Open.
   absl::Status Save(const std::string& sealed_state, const Position& mark);
-  // The result of the last Save.
+  // The same for the mark alone.
+  absl::Status SaveMarkOnly(const Position& mark);
+  // The result of the last of these.
   const absl::Status& saved() const { return saved_; }
 
  private:
