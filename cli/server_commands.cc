@@ -74,7 +74,7 @@ class ServeCommand : public Command {
     KS_ASSIGN_OR_RETURN(
         const server::OpenedParts opened,
         server::OpenParts(settings, std::exchange(unseal_key, {})));
-    const auto attend = [&](const server::Backend& backend) {
+    const auto ready = [&](const server::Backend& backend) {
       if (const absl::Status copied = server::CopySettings(stored);
           !copied.ok()) {
         context.Note(copied.message());
@@ -85,15 +85,16 @@ class ServeCommand : public Command {
       }
       if (daemon) KS_RETURN_IF_ERROR(daemon->Detach(dir + "/server.log"));
       server::LogInfo("server.started", "serving");
-      const timespec pause = absl::ToTimespec(absl::Milliseconds(50));
-      while (!backend.stopping && sigtimedwait(&signals, nullptr, &pause) < 0) {
-        // Without its socket, `stop` could not reach it, and it would keep the
-        // journal from a restore.
-        KS_RETURN_IF_ERROR(watch.Check());
-      }
       return absl::OkStatus();
     };
-    KS_RETURN_IF_ERROR(server::Serve(settings, opened.parts(), attend));
+    const auto go_on = [&]() -> absl::StatusOr<bool> {
+      // Without its socket, `stop` could not reach it, and it would keep the
+      // journal from a restore.
+      KS_RETURN_IF_ERROR(watch.Check());
+      const timespec pause = absl::ToTimespec(absl::Milliseconds(50));
+      return sigtimedwait(&signals, nullptr, &pause) < 0;
+    };
+    KS_RETURN_IF_ERROR(server::Serve(settings, opened.parts(), {ready, go_on}));
     server::LogInfo("server.stopped", "stopped");
     return absl::OkStatus();
   }

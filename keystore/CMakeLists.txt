@@ -9,4 +9,5 @@ pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq)
 
 keyshred_library(keystore
   PUBLIC keyshred::crypto keyshred::proto nlohmann_json::nlohmann_json
-  PRIVATE lmdb::lmdb PkgConfig::p11kit PkgConfig::pq)
+  PRIVATE absl::cord absl::synchronization lmdb::lmdb PkgConfig::p11kit
+          PkgConfig::pq)

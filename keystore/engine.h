@@ -55,6 +55,7 @@ class Engine {
   absl::Status WriteProblem();
 
   const VaultParts& parts() const { return parts_; }
+  const VaultKeys& keys() const { return keys_; }
   const InstanceId& instance() const { return instance_; }
 
  private:

@@ -255,6 +255,11 @@ absl::Status Vault::Close() {
   return status;
 }
 
+const crypto::Key& Vault::naming_key() const {
+  return (membership_ ? membership_->reader().keys() : engine_->keys())
+      .naming_key;
+}
+
 std::string Vault::CustodyKind() const { return parts_.custody.Kind(); }
 
 absl::StatusOr<Epoch> Vault::OldestEpoch() {

@@ -70,7 +70,8 @@ class Vault {
   ~Vault();
 
   // Makes a follower the writer, for good, if the term is open. Returns whether
-  // it is the writer. For one thread at a time.
+  // it is the writer, as a vault outside a cluster always is. For one thread at
+  // a time.
   absl::StatusOr<bool> TryToLead();
 
   // False for a follower, whose writes fail as IsForTheWriter tells.
@@ -99,6 +100,8 @@ class Vault {
   Leases& leases() { return *leases_; }
   const Clock& clock() const { return parts_.clock; }
   const VaultParts& parts() const { return parts_; }
+  // As Reader::naming_key, for use outside a transaction too.
+  const crypto::Key& naming_key() const;
   // Null outside a cluster.
   Membership* membership() { return membership_.get(); }
   const VaultOptions& options() const { return options_; }

@@ -3,7 +3,9 @@
 #include "base/proto_time.h"
 #include "crypto/secret.h"
 #include "keyshred/v1/admin.pb.h"
+#include "keystore/cluster/membership.h"
 #include "keystore/health.h"
+#include "server/cluster/node.h"
 #include "server/log.h"
 #include "server/router.h"
 #include "server/version.h"
@@ -30,6 +32,12 @@ absl::StatusOr<v1::ServerStatus> GetServerStatus(Call& call,
   status.set_ledger_size(health.ledger_size);
   status.set_journal_bytes(health.journal_bytes);
   status.set_leases(health.leases);
+  if (Node* const node = backend.node) {
+    status.set_role(node->leading() ? "writer" : "follower");
+    status.set_writer(node->WriterAddress());
+    status.set_term(call.vault().membership()->term());
+    if (node->leading()) status.set_followers(node->CountFollowers());
+  }
   for (const auto& line : health.recoverable_from) {
     status.add_recoverable_from(line);
   }
@@ -49,7 +57,7 @@ absl::StatusOr<v1::ServerStatus> GetServerStatus(Call& call,
 absl::StatusOr<v1::StopResponse> StopServer(Call& call,
                                             const v1::StopRequest&) {
   LogInfo("server.stopping", "asked to stop by " + call.actor());
-  call.backend().stopping = true;
+  call.backend().stop_asked = true;
   return v1::StopResponse();
 }
 

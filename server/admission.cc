@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/metrics.h"
 #include "client/wire_error.h"
+#include "server/cluster/node.h"
 #include "server/tokens.h"
 
 namespace keyshred::server {
@@ -20,7 +21,8 @@ Admission::Admission(Backend& backend, AccessLog& log)
       logged_refusals_(kLoggedRefusalsPerSecond) {}
 
 absl::Status Admission::CheckServing() const {
-  if (backend_.stopping) return ServerIsStopping();
+  if (backend_.draining) return ServerIsStopping();
+  KS_RETURN_IF_ERROR(backend_.vault.CheckStanding());
   return backend_.vault.Read(
       [](keystore::Reader&) { return absl::OkStatus(); });
 }
@@ -28,7 +30,25 @@ absl::Status Admission::CheckServing() const {
 absl::StatusOr<std::shared_ptr<const Caller>> Admission::FromToken(
     absl::string_view token) const {
   if (auto caller = backend_.tokens.FindBySecret(token)) return caller;
+  return RefuseStranger("this vault did not issue the token");
+}
+
+absl::StatusOr<std::shared_ptr<const Caller>> Admission::FromNode(
+    absl::string_view authorization, absl::string_view actor) const {
+  const auto node = FromHeader(authorization);
+  // The fault is not the caller's, whose own node has checked their token.
+  if (!node.ok() || (*node)->actor != kNodeActor) {
+    return client::NotRun(
+        absl::UnavailableError("this node is not the sender's writer"));
+  }
+  if (auto caller = backend_.tokens.FindByActor(actor)) return caller;
   return absl::UnauthenticatedError("this vault did not issue the token");
+}
+
+absl::Status Admission::RefuseStranger(absl::string_view message) const {
+  if (backend_.node != nullptr)
+    KS_RETURN_IF_ERROR(backend_.node->CheckInTouch());
+  return absl::UnauthenticatedError(message);
 }
 
 absl::StatusOr<std::shared_ptr<const Caller>> Admission::FromHeader(
@@ -46,6 +66,13 @@ absl::Status Admission::Admit(const Caller& caller, const Route& route) {
   const Clock& clock = backend_.parts.clock;
   KS_RETURN_IF_ERROR(CheckLive(caller, clock.Now()));
   KS_RETURN_IF_ERROR(Authorize(caller, route.access));
+  // Without standing, a node may not know that the token was revoked.
+  if (&caller != backend_.tokens.owner().get()) {
+    if (const absl::Status standing = backend_.vault.CheckStanding();
+        !standing.ok()) {
+      return client::NotRun(standing);
+    }
+  }
   // Leases have a limit of their own, and a busy client must keep its lease.
   if (route.converse || calls_.Admit(caller.actor, clock.Uptime())) {
     return absl::OkStatus();

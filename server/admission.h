@@ -26,6 +26,12 @@ class Admission {
       absl::string_view token) const;
   absl::StatusOr<std::shared_ptr<const Caller>> FromHeader(
       absl::string_view authorization) const;
+  // `actor` is whose call the node passes on.
+  absl::StatusOr<std::shared_ptr<const Caller>> FromNode(
+      absl::string_view authorization, absl::string_view actor) const;
+
+  // UNAUTHENTICATED, unless this node may have missed the making of a token.
+  absl::Status RefuseStranger(absl::string_view message) const;
 
   // Checks the caller's credential, role and rate.
   absl::Status Admit(const Caller& caller, const Route& route);

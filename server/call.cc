@@ -14,7 +14,8 @@ absl::Status ServerIsStopping() {
 
 Ref Call::TenantRef(absl::string_view name) const {
   return keystore::TenantRef(
-      backend_.naming_key, keystore::OrDefault(name, keystore::kDefaultTenant));
+      backend_.vault.naming_key(),
+      keystore::OrDefault(name, keystore::kDefaultTenant));
 }
 
 absl::Status Call::CheckTenant(absl::string_view name) const {
@@ -44,7 +45,10 @@ absl::Status Call::CheckBatch(size_t items) const {
 }
 
 absl::Status Call::CheckAlive() const {
-  if (backend_.stopping) return ServerIsStopping();
+  return backend_.stopping ? ServerIsStopping() : CheckCaller();
+}
+
+absl::Status Call::CheckCaller() const {
   const absl::Time now = backend_.parts.clock.Now();
   if (now >= deadline_) {
     return absl::DeadlineExceededError("the call's deadline has passed");

@@ -18,6 +18,7 @@ class Coordinator;
 
 namespace keyshred::server {
 
+class Node;
 class Tokens;
 struct Settings;
 
@@ -28,13 +29,17 @@ struct Backend {
   keystore::Vault& vault;
   shredder::Coordinator& coordinator;
   Tokens& tokens;
-  // A copy, so that a tenant can be checked inside or outside a transaction.
-  crypto::Key naming_key;
   absl::Time started;
   // Where the server listens on TCP. Empty if it does not.
   std::string address;
   // Collects the lines of every WarningSource and failing Job.
   std::function<std::vector<std::string>()> warnings;
+  Node* node = nullptr;  // Null outside a cluster.
+  // The steps of a stop. While draining, the server answers calls but says that
+  // it is not ready.
+  std::atomic<bool> stop_asked = false;
+  std::atomic<bool> draining = false;
+  std::atomic<bool> ending_leases = false;
   std::atomic<bool> stopping = false;
 };
 
@@ -81,7 +86,13 @@ class Call {
   // has ended, or the server is stopping. A handler that waits or works for
   // long asks at least once a second.
   absl::Status CheckAlive() const;
+  // The same, but for the server's stopping.
+  absl::Status CheckCaller() const;
   void Cancel() { cancelled_ = true; }
+
+  // It came through another node of the cluster.
+  void MarkForwarded() { forwarded_ = true; }
+  bool is_forwarded() const { return forwarded_; }
 
   // Puts a key id on this call's line of the access log.
   void LogKey(const KeyId& id) { keys_.push_back(id); }
@@ -106,6 +117,7 @@ class Call {
   std::vector<KeyId> keys_;
   keystore::Leases::Pin pin_;
   bool secret_ = false;
+  bool forwarded_ = false;
 };
 
 }  // namespace keyshred::server

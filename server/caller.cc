@@ -24,7 +24,10 @@ absl::Status CheckLive(const Caller& caller, absl::Time now) {
 
 absl::Status Authorize(const Caller& caller, const v1::Access* access) {
   if (access == nullptr) {
-    return absl::PermissionDeniedError("nobody may call this method");
+    return caller.actor == kNodeActor
+               ? absl::OkStatus()
+               : absl::PermissionDeniedError(
+                     "only the vault's nodes may call this method");
   }
   const auto& roles = access->roles();
   if (!caller.HasRole(v1::ROLE_ADMIN) &&

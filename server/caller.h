@@ -14,6 +14,11 @@
 
 namespace keyshred::server {
 
+// The actor of the other nodes of a cluster, and the header in which they name
+// the actor whose call they pass on.
+inline constexpr absl::string_view kNodeActor = "node";
+inline constexpr absl::string_view kCallerHeader = "x-keyshred-caller";
+
 struct Caller {
   std::vector<v1::Role> roles;
   keystore::Scope scope;
@@ -33,7 +38,8 @@ struct Caller {
 // UNAUTHENTICATED once the credential is revoked or has expired.
 absl::Status CheckLive(const Caller& caller, absl::Time now);
 
-// `access` is null for a method that has no such option: nobody may call it.
+// `access` is null for a method that has no such option: only nodes may call
+// it.
 absl::Status Authorize(const Caller& caller, const v1::Access* access);
 
 // "service", "operator" and so on.

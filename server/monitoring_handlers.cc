@@ -16,7 +16,8 @@ namespace {
 
 std::string StatusPathOf(const Backend& backend, absl::string_view id) {
   const Digest mac = crypto::Mac(
-      crypto::DeriveKey(backend.naming_key, "keyshred status link 1"), {id});
+      crypto::DeriveKey(backend.vault.naming_key(), "keyshred status link 1"),
+      {id});
   return absl::StrCat(kStatusPath, id, absl::WebSafeBase64Escape(mac.bytes()));
 }
 

@@ -16,7 +16,8 @@ constexpr int32_t kMaxPageSize = 1000;
 constexpr size_t kMaxRecordsScannedForPage = 50'000;
 
 crypto::Key PageTokenKey(const Call& call) {
-  return crypto::DeriveKey(call.backend().naming_key, "keyshred page token 1");
+  return crypto::DeriveKey(call.backend().vault.naming_key(),
+                           "keyshred page token 1");
 }
 
 }  // namespace

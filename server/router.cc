@@ -17,8 +17,10 @@ Route& Router::NewRoute(absl::string_view name, Lane lane,
         absl::StrCat("the API has no method ", name, " of these types")));
     return route;
   }
+  route.name = std::string(name);
   route.method = method;
   route.request_type = &request;
+  route.response_type = &response;
   route.lane = lane;
   if (method->options().HasExtension(v1::access)) {
     route.access = &method->options().GetExtension(v1::access);

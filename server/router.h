@@ -82,8 +82,10 @@ class Conversation {
 struct Route {
   using Reply = absl::StatusOr<std::unique_ptr<Message>>;
 
+  std::string name;  // "Service/Method".
   const google::protobuf::MethodDescriptor* method = nullptr;
   const Message* request_type = nullptr;
+  const Message* response_type = nullptr;
   const v1::Access* access = nullptr;
   Lane lane = Lane::kShort;
   std::function<Reply(Call&, const Message&)> unary;
@@ -183,6 +185,7 @@ class Router {
   // Fails if a name, a type or a kind of method does not match the API.
   absl::Status Check() const;
 
+  std::vector<Route>& routes() { return routes_; }
   const std::vector<Route>& routes() const { return routes_; }
   const std::vector<Job>& jobs() const { return jobs_; }
   const std::vector<WarningSource>& warnings() const { return warnings_; }

@@ -1,34 +1,19 @@
 #include "server/server.h"
 
 #include <cstdlib>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "base/time_text.h"
+#include "keystore/cluster/membership.h"
 #include "keystore/custody/medium.h"
-#include "server/access_log.h"
-#include "server/data_dir.h"
-#include "server/handlers.h"
-#include "server/http/site.h"
-#include "server/jobs.h"
-#include "server/tls.h"
-#include "server/tokens.h"
-#include "server/transport/transport.h"
-#include "shredder/cases/coordinator.h"
+#include "server/log.h"
+#include "server/running_server.h"
 #include "shredder/stores/off_limits.h"
 
 namespace keyshred::server {
 namespace {
 
-constexpr absl::Duration kCertificateNotice = absl::Hours(14 * 24);
-
-absl::StatusOr<crypto::Key> ReadNamingKey(keystore::Vault& vault) {
-  absl::StatusOr<crypto::Key> key;
-  KS_RETURN_IF_ERROR(vault.Read([&](keystore::Reader& reader) {
-    key = reader.naming_key().Clone();
-    return absl::OkStatus();
-  }));
-  return key;
-}
+// In terms: for the last writer's to lapse, and the next to begin.
+constexpr int kPatienceAtStart = 3;
 
 std::vector<std::string> PathsOfVault(const Settings& settings) {
   std::vector<std::string> paths = {settings.dir,
@@ -44,106 +29,117 @@ std::vector<std::string> PathsOfVault(const Settings& settings) {
   return paths;
 }
 
-class RunningServer {
+class Service {
  public:
-  RunningServer(const Settings& settings, const keystore::VaultParts& parts,
-                keystore::Vault& vault, crypto::Key naming_key)
-      : coordinator_(vault),
-        tokens_(vault, naming_key),
-        log_(settings),
-        backend_{.settings = settings,
-                 .parts = parts,
-                 .vault = vault,
-                 .coordinator = coordinator_,
-                 .tokens = tokens_,
-                 .naming_key = std::move(naming_key),
-                 .started = parts.clock.Now(),
-                 .warnings = [this] { return Warnings(); }} {}
+  Service(Settings settings, const keystore::VaultParts& parts,
+          const Host& host)
+      : settings_(std::move(settings)), parts_(parts), host_(host) {}
 
-  ~RunningServer() {
-    backend_.stopping = true;
-    jobs_.Stop();
-    site_.reset();
-    transport_.reset();
-    coordinator_.Stop();
-  }
-
-  absl::Status Start() {
-    const Settings& settings = backend_.settings;
-    KS_RETURN_IF_ERROR(tokens_.Load());
-    KS_RETURN_IF_ERROR(log_.Open());
-    KS_RETURN_IF_ERROR(PublishAuthority(backend_.vault, settings.dir));
-    std::optional<TlsIdentity> tls;
-    if (!settings.listen.empty() || !settings.http_listen.empty()) {
-      KS_ASSIGN_OR_RETURN(tls, LoadTlsIdentity(backend_.vault, settings));
-      certificate_end_ = tls->expires;
+  absl::Status Run() {
+    while (!stopped_) {
+      std::unique_ptr<keystore::Vault> vault;
+      KS_RETURN_IF_ERROR(Persist([&]() -> absl::Status {
+        KS_ASSIGN_OR_RETURN(vault, OpenVault());
+        return absl::OkStatus();
+      }));
+      if (stopped_) break;
+      settings_.listen = listen_;
+      absl::Status status = ServeFrom(*vault);
+      if (const absl::Status lost = LostTerm(*vault); !lost.ok()) {
+        LogError("cluster.deposed", lost.message());
+      } else {
+        status.Update(vault->Close());
+      }
+      KS_RETURN_IF_ERROR(status);
     }
-    KS_ASSIGN_OR_RETURN(
-        transport_,
-        Transport::Start(admission_, router_,
-                         tls && !settings.listen.empty() ? &*tls : nullptr));
-    if (tls && !settings.http_listen.empty()) {
-      KS_ASSIGN_OR_RETURN(site_, StartSite(router_, admission_, *tls));
-    }
-    coordinator_.Start();
-    jobs_.Start({"inspecting calls", absl::Seconds(1), [this](Backend&) {
-                   transport_->Inspect();
-                   return absl::OkStatus();
-                 }});
-    for (const Job& job : router_.jobs()) jobs_.Start(job);
     return absl::OkStatus();
   }
 
-  const Backend& backend() const { return backend_; }
-
  private:
-  std::vector<std::string> Warnings() {
-    std::vector<std::string> lines = jobs_.Failures();
-    for (const WarningSource& source : router_.warnings()) {
-      const auto more = source(backend_);
-      if (more.ok()) {
-        lines.insert(lines.end(), more->begin(), more->end());
-      } else {
-        lines.emplace_back(more.status().message());
-      }
-    }
-    if (auto problem = log_.Problem()) lines.push_back(*std::move(problem));
-    if (certificate_end_ - backend_.parts.clock.Now() < kCertificateNotice) {
-      lines.push_back(absl::StrCat("the TLS certificate expires at ",
-                                   Rfc3339(certificate_end_),
-                                   "; replace it and restart"));
-    }
-    return lines;
+  static absl::Status LostTerm(keystore::Vault& vault) {
+    return vault.membership() != nullptr && vault.leads()
+               ? vault.membership()->LostTerm()
+               : absl::OkStatus();
   }
 
-  const Router router_ = AllHandlers();
-  shredder::Coordinator coordinator_;
-  Tokens tokens_;
-  AccessLog log_;
-  Backend backend_;
-  Admission admission_{backend_, log_};
-  Jobs jobs_{backend_};
-  absl::Time certificate_end_ = absl::InfiniteFuture();
-  std::unique_ptr<Transport> transport_;
-  std::unique_ptr<HttpListener> site_;
+  absl::StatusOr<std::unique_ptr<keystore::Vault>> OpenVault() {
+    if (parts_.shared == nullptr) {
+      return keystore::Vault::Open(parts_, settings_.vault);
+    }
+    KS_RETURN_IF_ERROR(CheckReplication(settings_, *parts_.shared));
+    return keystore::Vault::Join(parts_, settings_.vault,
+                                 NodeName(settings_.dir));
+  }
+
+  // Returns once the server must stop, or has lost the writer's term.
+  absl::Status ServeFrom(keystore::Vault& vault) {
+    RunningServer server(settings_, vault);
+    const Backend& backend = server.backend();
+    KS_RETURN_IF_ERROR(Persist([&] {
+      // The last writer may have left a commit that only the next can finish.
+      KS_RETURN_IF_ERROR(vault.TryToLead().status());
+      return LostTerm(vault).ok() ? server.Prepare() : absl::OkStatus();
+    }));
+    if (stopped_ || !LostTerm(vault).ok()) return absl::OkStatus();
+    KS_RETURN_IF_ERROR(server.Start());
+    // So that a later start has the same port.
+    if (!backend.address.empty()) listen_ = backend.address;
+    if (!was_ready_) {
+      KS_RETURN_IF_ERROR(Persist([&] {
+        return backend.node == nullptr ? absl::OkStatus()
+                                       : backend.node->CheckInTouch();
+      }));
+      KS_RETURN_IF_ERROR(host_.ready(backend));
+      was_ready_ = true;
+    }
+    while (!stopped_ && LostTerm(vault).ok()) {
+      KS_RETURN_IF_ERROR(Pause());
+      stopped_ = stopped_ || backend.stop_asked;
+    }
+    if (stopped_) server.Drain();
+    return absl::OkStatus();
+  }
+
+  // In a cluster, repeats `step` while something is out of reach: for a while
+  // at the first start, and for good after it. OK also if it is time to stop.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> step) {
+    const Clock& clock = parts_.clock;
+    const absl::Duration end =
+        clock.Uptime() + kPatienceAtStart * settings_.vault.term;
+    for (absl::Status last; !stopped_;) {
+      absl::Status status = step();
+      if (parts_.shared == nullptr || !absl::IsUnavailable(status) ||
+          (!was_ready_ && clock.Uptime() >= end)) {
+        return status;
+      }
+      if (was_ready_ && status != last)
+        LogError("cluster.waiting", status.message());
+      last = status;
+      KS_RETURN_IF_ERROR(Pause());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Pause() {
+    KS_ASSIGN_OR_RETURN(const bool go_on, host_.go_on());
+    stopped_ = stopped_ || !go_on;
+    return absl::OkStatus();
+  }
+
+  Settings settings_;
+  const keystore::VaultParts parts_;
+  const Host host_;
+  std::string listen_ = settings_.listen;
+  bool was_ready_ = false;
+  bool stopped_ = false;
 };
 
 }  // namespace
 
 absl::Status Serve(const Settings& settings, const keystore::VaultParts& parts,
-                   absl::FunctionRef<absl::Status(const Backend&)> attend) {
+                   const Host& host) {
   shredder::SetVaultPaths(PathsOfVault(settings));
-  KS_ASSIGN_OR_RETURN(const auto vault,
-                      keystore::Vault::Open(parts, settings.vault));
-  KS_ASSIGN_OR_RETURN(crypto::Key naming_key, ReadNamingKey(*vault));
-  absl::Status status;
-  {
-    RunningServer server(settings, parts, *vault, std::move(naming_key));
-    status = server.Start();
-    if (status.ok()) status = attend(server.backend());
-  }
-  status.Update(vault->Close());
-  return status;
+  return Service(settings, parts, host).Run();
 }
 
 }  // namespace keyshred::server

@@ -11,10 +11,18 @@
 
 namespace keyshred::server {
 
-// Opens the vault in `parts`, starts everything, and calls `attend`, which
-// returns when it is time to stop. Then stops cleanly.
+// The program around a server.
+struct Host {
+  // Called once, when the server answers calls.
+  absl::FunctionRef<absl::Status(const Backend&)> ready;
+  // Waits a moment. False if it is time to stop.
+  absl::FunctionRef<absl::StatusOr<bool>()> go_on;
+};
+
+// Opens the vault in `parts`, serves until it is told to stop, and stops
+// cleanly. A node that loses the writer's term starts again as a follower.
 absl::Status Serve(const Settings& settings, const keystore::VaultParts& parts,
-                   absl::FunctionRef<absl::Status(const Backend&)> attend);
+                   const Host& host);
 
 }  // namespace keyshred::server
 

@@ -9,6 +9,7 @@ namespace keyshred::server::tables {
 
 inline constexpr absl::string_view kTokens = "0";  // id
 inline constexpr absl::string_view kTlsAuthority = "1";
+inline constexpr absl::string_view kWriter = "2";
 
 }  // namespace keyshred::server::tables
 

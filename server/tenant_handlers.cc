@@ -7,7 +7,6 @@
 #include "server/paging.h"
 #include "server/pieces.h"
 #include "server/router.h"
-#include "server/tables.h"
 #include "server/tokens.h"
 #include "shredder/cases/entries.h"
 #include "shredder/tables.h"
@@ -168,21 +167,11 @@ absl::StatusOr<v1::OffboardingControls> SetOffboardingPolicy(
 }
 
 absl::Status RevokeTenantTokens(Backend& backend, const Ref& tenant) {
-  std::vector<TokenId> ids;
-  KS_RETURN_IF_ERROR(backend.vault.Read([&](keystore::Reader& reader) {
-    stored::Token token;
-    return reader.Scan(
-        tables::kTokens, "",
-        [&](absl::string_view,
-            absl::string_view value) -> absl::StatusOr<bool> {
-          KS_RETURN_IF_ERROR(keystore::ParseRecord(value, token));
-          if (token.tenants_size() == 1 && token.tenants(0) == tenant.bytes()) {
-            ids.push_back(TokenId::FromBytes(token.id()).value_or(TokenId()));
-          }
-          return true;
-        });
-  }));
-  for (const TokenId& id : ids) {
+  KS_ASSIGN_OR_RETURN(const auto tokens, ReadTokens(backend.vault));
+  for (const stored::Token& token : tokens) {
+    if (token.tenants_size() != 1 || token.tenants(0) != tenant.bytes())
+      continue;
+    const TokenId id = TokenId::FromBytes(token.id()).value_or(TokenId());
     KS_RETURN_IF_ERROR(
         backend.tokens.Revoke(shredder::kCoordinatorActor, id).status());
   }

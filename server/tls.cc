@@ -22,10 +22,12 @@ constexpr size_t kMaxPemFileBytes = 1 << 20;
 
 absl::StatusOr<Certified> EnsureAuthority(keystore::Vault& vault) {
   stored::TlsAuthority record;
-  KS_RETURN_IF_ERROR(vault.Write([&](keystore::Writer& writer) -> absl::Status {
-    KS_ASSIGN_OR_RETURN(const bool found,
-                        writer.Get(tables::kTlsAuthority, record));
-    if (found) return absl::OkStatus();
+  const auto read = [&](keystore::Reader& reader) {
+    return reader.Get(tables::kTlsAuthority, record).status();
+  };
+  const auto make = [&](keystore::Writer& writer) -> absl::Status {
+    KS_RETURN_IF_ERROR(read(writer));
+    if (!record.key().empty()) return absl::OkStatus();
     KS_ASSIGN_OR_RETURN(
         const Certified made,
         MakeAuthority("keyshred authority " +
@@ -34,7 +36,9 @@ absl::StatusOr<Certified> EnsureAuthority(keystore::Vault& vault) {
     record.set_key(made.key.Reveal().data(), made.key.size());
     writer.Put(tables::kTlsAuthority, record);
     return absl::OkStatus();
-  }));
+  };
+  KS_RETURN_IF_ERROR(vault.Read(read));
+  if (record.key().empty()) KS_RETURN_IF_ERROR(vault.Write(make));
   Certified authority{record.certificate(),
                       crypto::Secret::CopyOf(record.key())};
   crypto::Wipe(*record.mutable_key());
@@ -44,15 +48,13 @@ absl::StatusOr<Certified> EnsureAuthority(keystore::Vault& vault) {
 absl::StatusOr<Certified> IssueServerCertificate(keystore::Vault& vault,
                                                  const Settings& settings) {
   std::vector<std::string> names = settings.tls_names;
-  for (const std::string& address : {settings.listen, settings.http_listen}) {
+  for (const std::string& address :
+       {settings.listen, settings.http_listen, settings.advertise}) {
     if (address.empty()) continue;
     KS_ASSIGN_OR_RETURN(names.emplace_back(), HostOf(address));
   }
   names.insert(names.end(), {"localhost", "127.0.0.1", "::1"});
-  std::array<char, 256> machine{};
-  if (gethostname(machine.data(), machine.size() - 1) == 0 && machine[0] != 0) {
-    names.emplace_back(machine.data());
-  }
+  if (!MachineName().empty()) names.push_back(MachineName());
   KS_ASSIGN_OR_RETURN(const Certified authority, EnsureAuthority(vault));
   return IssueCertificate(authority, names);
 }
@@ -70,6 +72,11 @@ absl::StatusOr<Certified> ReadOperatorCertificate(const Settings& settings) {
 }
 
 }  // namespace
+
+std::string MachineName() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
 
 absl::Status PublishAuthority(keystore::Vault& vault, const std::string& dir) {
   KS_ASSIGN_OR_RETURN(const Certified authority, EnsureAuthority(vault));
@@ -99,6 +106,12 @@ absl::StatusOr<TlsIdentity> LoadTlsIdentity(keystore::Vault& vault,
         ReadWholeFile(settings.tls_client_ca, kMaxPemFileBytes));
     KS_RETURN_IF_ERROR(Annotate(CertificateEnd(identity.client_ca).status(),
                                 settings.tls_client_ca));
+  }
+  if (vault.membership() != nullptr) {
+    KS_ASSIGN_OR_RETURN(const Certified authority, EnsureAuthority(vault));
+    KS_ASSIGN_OR_RETURN(
+        identity.for_nodes,
+        IssueCertificate(authority, {std::string(kNodeTlsName)}));
   }
   return identity;
 }

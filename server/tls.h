@@ -5,11 +5,16 @@
 #ifndef KEYSHRED_SERVER_TLS_H_
 #define KEYSHRED_SERVER_TLS_H_
 
+#include <optional>
 #include <string>
 
+#include "server/certificates.h"
 #include "server/settings.h"
 
 namespace keyshred::server {
+
+// What a node asks of the writer's certificate, whatever its address.
+inline constexpr absl::string_view kNodeTlsName = "node.keyshred.invalid";
 
 // All in PEM.
 struct TlsIdentity {
@@ -18,7 +23,11 @@ struct TlsIdentity {
   // Empty if clients show no certificates.
   std::string client_ca;
   absl::Time expires;
+  // In a cluster: from the vault's own authority, for kNodeTlsName.
+  std::optional<Certified> for_nodes;
 };
+
+std::string MachineName();
 
 // Makes the authority if the vault has none, and writes its certificate to
 // AuthorityPath(dir).

@@ -156,25 +156,18 @@ absl::StatusOr<v1::Token> RevokeToken(Call& call,
 // Tokens that were made to be brief are left out.
 absl::StatusOr<std::vector<std::string>> ExpiringTokens(Backend& backend) {
   std::vector<std::string> lines;
-  KS_RETURN_IF_ERROR(backend.vault.Read([&](keystore::Reader& reader) {
-    return reader.Scan(
-        tables::kTokens, "",
-        [&](absl::string_view,
-            absl::string_view value) -> absl::StatusOr<bool> {
-          stored::Token token;
-          KS_RETURN_IF_ERROR(keystore::ParseRecord(value, token));
-          const absl::Time expires = absl::FromUnixMicros(token.expires());
-          if (!token.revoked() && reader.now() < expires &&
-              expires - reader.now() < kTokenExpiryNotice &&
-              absl::Microseconds(token.expires() - token.created()) >
-                  2 * kTokenExpiryNotice) {
-            lines.push_back(absl::StrCat("token ",
-                                         absl::BytesToHexString(token.id()),
-                                         " expires at ", Rfc3339(expires)));
-          }
-          return true;
-        });
-  }));
+  KS_ASSIGN_OR_RETURN(const auto tokens, ReadTokens(backend.vault));
+  const absl::Time now = backend.parts.clock.Now();
+  for (const stored::Token& token : tokens) {
+    const absl::Time expires = absl::FromUnixMicros(token.expires());
+    if (!token.revoked() && now < expires &&
+        expires - now < kTokenExpiryNotice &&
+        absl::Microseconds(token.expires() - token.created()) >
+            2 * kTokenExpiryNotice) {
+      lines.push_back(absl::StrCat("token ", absl::BytesToHexString(token.id()),
+                                   " expires at ", Rfc3339(expires)));
+    }
+  }
   return lines;
 }
 

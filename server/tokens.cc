@@ -49,9 +49,24 @@ absl::Status SaveToken(keystore::Writer& writer, absl::string_view type,
 
 }  // namespace
 
-Tokens::Tokens(keystore::Vault& vault, const crypto::Key& naming_key)
+absl::StatusOr<std::vector<stored::Token>> ReadTokens(keystore::Vault& vault) {
+  std::vector<stored::Token> tokens;
+  KS_RETURN_IF_ERROR(vault.Read([&](keystore::Reader& reader) {
+    return reader.Scan(tables::kTokens, "",
+                       [&](absl::string_view,
+                           absl::string_view value) -> absl::StatusOr<bool> {
+                         KS_RETURN_IF_ERROR(keystore::ParseRecord(
+                             value, tokens.emplace_back()));
+                         return true;
+                       });
+  }));
+  return tokens;
+}
+
+Tokens::Tokens(keystore::Vault& vault)
     : vault_(vault),
-      digest_key_(crypto::DeriveKey(naming_key, "keyshred token digest 1")) {
+      digest_key_(
+          crypto::DeriveKey(vault.naming_key(), "keyshred token digest 1")) {
   auto owner = std::make_shared<Caller>();
   owner->roles = {v1::ROLE_ADMIN};
   owner->actor = "owner";
@@ -59,17 +74,22 @@ Tokens::Tokens(keystore::Vault& vault, const crypto::Key& naming_key)
 }
 
 absl::Status Tokens::Load() {
-  return vault_.Read([&](keystore::Reader& reader) {
-    return reader.Scan(
-        tables::kTokens, "",
-        [&](absl::string_view,
-            absl::string_view value) -> absl::StatusOr<bool> {
-          stored::Token token;
-          KS_RETURN_IF_ERROR(keystore::ParseRecord(value, token));
-          Remember(token);
-          return true;
-        });
-  });
+  const std::lock_guard lock(changing_);
+  KS_ASSIGN_OR_RETURN(const auto tokens, ReadTokens(vault_));
+  // A certificate's name passes from a revoked token to a live one.
+  for (const bool revoked : {true, false}) {
+    for (const stored::Token& token : tokens) {
+      if (token.revoked() == revoked) Remember(token);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Tokens::AdmitNodes(absl::string_view secret) {
+  auto node = std::make_shared<Caller>();
+  node->actor = std::string(kNodeActor);
+  const std::lock_guard lock(mutex_);
+  by_digest_[SecretDigest(secret)] = std::move(node);
 }
 
 Digest Tokens::SecretDigest(absl::string_view secret) const {
@@ -95,6 +115,13 @@ std::shared_ptr<const Caller> Tokens::FindByCertificate(
   return Find(CertificateDigest(name));
 }
 
+std::shared_ptr<const Caller> Tokens::FindByActor(absl::string_view actor) {
+  if (actor == owner_->actor) return owner_;
+  const std::shared_lock lock(mutex_);
+  const auto found = by_actor_.find(actor);
+  return found == by_actor_.end() ? nullptr : found->second;
+}
+
 bool Tokens::IsLive(const Caller* caller) const {
   return caller != nullptr && CheckLive(*caller, vault_.clock().Now()).ok();
 }
@@ -111,8 +138,9 @@ void Tokens::Remember(const stored::Token& token) {
                                   token.categories().end());
   caller->actor = TokenActor(token);
   caller->expires = absl::FromUnixMicros(token.expires());
-  caller->revoked = token.revoked();
   const std::lock_guard lock(mutex_);
+  caller = by_actor_.try_emplace(TokenActor(token), caller).first->second;
+  if (token.revoked()) caller->revoked = true;
   // A certificate's name may have had other tokens, which have ended.
   std::shared_ptr<Caller>& known = by_digest_[TokenDigest(token)];
   if (!IsLive(known.get())) known = std::move(caller);
@@ -139,6 +167,7 @@ absl::StatusOr<std::string> Tokens::Create(absl::string_view actor,
     return SaveToken(writer, "token.created", actor, token);
   }));
   Remember(token);
+  if (share_) share_(token);
   return secret;
 }
 
@@ -154,11 +183,9 @@ absl::StatusOr<stored::Token> Tokens::Revoke(absl::string_view actor,
   }));
   if (token.revoked()) return token;
   // First, so that the token stops working even while the disk is full.
-  if (const auto caller = Find(TokenDigest(token));
-      caller && caller->actor == TokenActor(token)) {
-    caller->revoked = true;
-  }
   token.set_revoked(true);
+  Remember(token);
+  if (share_) share_(token);
   KS_RETURN_IF_ERROR(vault_.Write([&](keystore::Writer& writer) {
     return SaveToken(writer, "token.revoked", actor, token);
   }));

@@ -25,6 +25,7 @@ class FollowingReader {
       const VaultParts& parts);
 
   absl::Status Read(HeadView view);
+  const VaultKeys& keys() const { return keys_; }
 
   // The writer's commits, in order and with none left out.
   void Tell(const CommitNotice& notice);

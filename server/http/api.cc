@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "crypto/random.h"
 
 namespace keyshred::server {
@@ -13,10 +12,7 @@ constexpr absl::Duration kHttpCallTime = absl::Minutes(5);
 
 const Route* FindUnaryRoute(const Router& router, absl::string_view name) {
   for (const Route& route : router.routes()) {
-    if (route.unary && name == absl::StrCat(route.method->service()->name(),
-                                            "/", route.method->name())) {
-      return &route;
-    }
+    if (route.unary && route.name == name) return &route;
   }
   return nullptr;
 }

@@ -132,6 +132,7 @@ void Exchange::OnArrived(bool ok) {
       (absl::FromChrono(context_.deadline()) - absl::Now());
   call_ =
       std::make_unique<Call>(station_.backend, caller_, request_id_, deadline);
+  if (!Header(kCallerHeader).empty()) call_->MarkForwarded();
   place_ = station_.open.Add(weak_from_this());
   OnAdmitted();
 }
@@ -145,6 +146,9 @@ absl::string_view Exchange::Header(absl::string_view name) const {
 
 absl::StatusOr<std::shared_ptr<const Caller>> Exchange::Authenticate() const {
   Tokens& tokens = station_.backend.tokens;
+  if (const absl::string_view actor = Header(kCallerHeader); !actor.empty()) {
+    return station_.admission.FromNode(Header("authorization"), actor);
+  }
   if (context_.client_metadata().count("authorization") > 0) {
     return station_.admission.FromHeader(Header("authorization"));
   }
@@ -159,9 +163,11 @@ absl::StatusOr<std::shared_ptr<const Caller>> Exchange::Authenticate() const {
     if (CheckLive(*caller, station_.backend.parts.clock.Now()).ok()) break;
   }
   if (caller) return caller;
-  return absl::UnauthenticatedError(
-      names.empty() ? "the call has no token; set KEYSHRED_TOKEN"
-                    : "no token was created for this certificate's name");
+  return names.empty()
+             ? absl::UnauthenticatedError(
+                   "the call has no token; set KEYSHRED_TOKEN")
+             : station_.admission.RefuseStranger(
+                   "no token was created for this certificate's name");
 }
 
 absl::Status Exchange::Admit() {
@@ -196,7 +202,7 @@ void Exchange::LogCall(const absl::Status& status) {
   AccessEntry entry{.time = clock.Now(),
                     .request_id = request_id_,
                     .peer = peer_,
-                    .method = method_.name,
+                    .method = route().name,
                     .status = status};
   if (caller_) entry.actor = caller_->actor;
   if (call_) entry.keys = call_->logged_keys();

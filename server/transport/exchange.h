@@ -39,7 +39,6 @@ class RawService final : public grpc::Service {
 
 struct Method {
   const Route& route;
-  std::string name;  // "Service/Method".
   std::string path;
   RawService& service;
   int index = 0;

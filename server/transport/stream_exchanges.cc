@@ -78,6 +78,8 @@ class ConversationExchange final : public Exchange {
   void Inspect() override {
     if (absl::Status alive = call().CheckAlive(); !alive.ok()) {
       End(std::move(alive));
+    } else if (call().backend().ending_leases && answered_) {
+      End(ServerIsStopping());
     }
     Exchange::Inspect();
   }
@@ -98,6 +100,7 @@ class ConversationExchange final : public Exchange {
     if (status.ok()) status = TakeRequest(*request);
     if (status.ok()) status = conversation_->Receive(*request);
     if (!status.ok()) return End(std::move(status));
+    answered_ = true;
     const std::lock_guard lock(mutex_);
     if (end_) return;
     SetWaitingForPeer(false);
@@ -154,6 +157,7 @@ class ConversationExchange final : public Exchange {
   }
 
   std::unique_ptr<Conversation> conversation_;
+  std::atomic<bool> answered_ = false;
   std::mutex mutex_;
   std::deque<grpc::ByteBuffer> unsent_;
   size_t unsent_bytes_ = 0;

@@ -37,8 +37,13 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(
   options.pem_root_certs = tls.client_ca;
   options.pem_key_cert_pairs.push_back(
       {std::string(tls.key.Reveal()), tls.chain});
+  // Nodes ask for this one by its name.
+  if (tls.for_nodes) {
+    options.pem_key_cert_pairs.push_back(
+        {std::string(tls.for_nodes->key.Reveal()), tls.for_nodes->certificate});
+  }
   auto credentials = grpc::SslServerCredentials(options);
-  crypto::Wipe(options.pem_key_cert_pairs.front().private_key);
+  for (auto& pair : options.pem_key_cert_pairs) crypto::Wipe(pair.private_key);
   return credentials;
 }
 
@@ -139,7 +144,7 @@ class GrpcTransport final : public Transport {
     for (const Route& route : router.routes()) {
       const auto& service = *route.method->service();
       Method& method = methods_.emplace_back(Method{
-          route, absl::StrCat(service.name(), "/", route.method->name()),
+          route,
           absl::StrCat("/", service.full_name(), "/", route.method->name()),
           services_[std::string(service.full_name())]});
       method.index = method.service.Add(method.path);

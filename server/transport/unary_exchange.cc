@@ -1,35 +1,13 @@
 // A call with one request and one reply.
 
 #include "server/transport/exchange.h"
+#include "server/wipe.h"
 
 namespace keyshred::server {
 namespace {
 
 // Larger requests would keep the transport's thread from other calls.
 constexpr size_t kMaxBytesAtOnce = 16 << 10;
-
-void WipeStrings(const Message& message) {
-  using google::protobuf::FieldDescriptor;
-  const auto& reflection = *message.GetReflection();
-  const auto& type = *message.GetDescriptor();
-  for (int index = 0; index < type.field_count(); ++index) {
-    const FieldDescriptor* field = type.field(index);
-    const bool nested = field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE;
-    if (field->is_repeated()) {
-      for (int i = 0; nested && i < reflection.FieldSize(message, field); ++i) {
-        WipeStrings(reflection.GetRepeatedMessage(message, field, i));
-      }
-    } else if (!reflection.HasField(message, field)) {
-      continue;
-    } else if (nested) {
-      WipeStrings(reflection.GetMessage(message, field));
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
-      std::string scratch;
-      crypto::Wipe(const_cast<std::string&>(
-          reflection.GetStringReference(message, field, &scratch)));
-    }
-  }
-}
 
 // Leaves the only copy in memory that gRPC wipes when it lets go.
 grpc::ByteBuffer SerializeSecret(const Message& message) {
