@@ -65,6 +65,42 @@ TEST_F(CustodyTest, KeepsTheLargestStateSealed) {
   EXPECT_FALSE(custody_->Store(state, kOldOwner).ok());
 }
 
+std::unique_ptr<keystore::Custody> SharedCustodyAt(FileSystem& files,
+                                                   const std::string& path) {
+  return Must(keystore::OpenCustody(
+      files, {{path}, {.passes = 1, .kibibytes = 8}, /*shared=*/true},
+      crypto::Secret::CopyOf("unseal")));
+}
+
+TEST_F(CustodyTest, SharedCustodyIsMarkedWithoutALockButStillFenced) {
+  const TempDir dir;
+  FileSystem& files = FileSystem::System();
+  const auto first = SharedCustodyAt(files, dir / "custody");
+  ASSERT_OK(first->Create(StateNumber(1), MarkNumber(1)));
+  ASSERT_OK(first->BeginRun(kOldOwner));
+  {
+    const auto file = Must(files.Open(dir / "custody", FileSystem::Mode::kWrite));
+    ASSERT_TRUE(Must(file->TryLock()));
+    EXPECT_OK(first->StoreMark(MarkNumber(2), kOldOwner));
+  }
+  const auto second = SharedCustodyAt(files, dir / "custody");
+  ASSERT_OK(second->BeginRun(kOldOwner));
+  EXPECT_THAT(first->StoreMark(MarkNumber(3), kOldOwner),
+              FailsWith(StatusCode::kAborted, "another server"));
+  EXPECT_EQ(Must(second->LoadMark()), MarkNumber(2));
+}
+
+TEST_F(CustodyTest, TheWriterMendsAStateThatAFormerOnePutBack) {
+  const auto writer = SharedCustodyAt(disk_, kPrimary);
+  ASSERT_OK(writer->Create(StateNumber(1), MarkNumber(1)));
+  const std::string stale = Bytes(kPrimary);
+  ASSERT_OK(writer->Store(StateNumber(2), kOldOwner));
+  Put(kPrimary, stale);
+  EXPECT_THAT(writer->Problems(), testing::ElementsAre(HasSubstr("is behind")));
+  ASSERT_OK(writer->StoreMark(MarkNumber(2), kOldOwner));
+  EXPECT_EQ(Must(NumberIn(*At({kPrimary}))), 2);
+}
+
 TEST_F(CustodyTest, AWrongUnsealKeyIsDeniedAndChangesNothing) {
   Create();
   const std::string before = Bytes(kPrimary);
