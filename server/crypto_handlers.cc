@@ -1,6 +1,7 @@
 // The Crypto service. Each operation is written for a list of items, and a
 // single call is a list of one.
 
+#include "client/ciphertext.h"
 #include "client/wire_error.h"
 #include "crypto/payload.h"
 #include "keyshred/v1/crypto.pb.h"
@@ -21,36 +22,13 @@ using ItemResults = std::vector<absl::StatusOr<Response>>;
 template <typename Response>
 using Answers = absl::StatusOr<std::optional<ItemResults<Response>>>;
 
-// A caller's ciphertext, which may have come in the text form.
-class GivenCiphertext {
- public:
-  static absl::StatusOr<GivenCiphertext> Parse(absl::string_view given) {
-    GivenCiphertext result;
-    result.given_ = given;
-    if (crypto::HasTextPrefix(given)) {
-      KS_ASSIGN_OR_RETURN(result.decoded_, crypto::FromText(given));
-    }
-    KS_ASSIGN_OR_RETURN(result.header_, crypto::ParseHeader(result.bytes()));
-    return result;
-  }
-
-  bool is_text() const { return !decoded_.empty(); }
-  absl::string_view bytes() const { return is_text() ? decoded_ : given_; }
-  const crypto::Header& header() const { return header_; }
-
- private:
-  absl::string_view given_;
-  std::string decoded_;
-  crypto::Header header_{};
-};
-
 struct GivenCiphertexts {
-  std::vector<absl::StatusOr<GivenCiphertext>> items;
+  std::vector<absl::StatusOr<client::Ciphertext>> items;
   // One for each item that parsed.
   std::vector<KeyId> ids;
 
   void Add(absl::string_view given) {
-    const auto& item = items.emplace_back(GivenCiphertext::Parse(given));
+    const auto& item = items.emplace_back(client::Ciphertext::Parse(given));
     if (item.ok()) ids.push_back(item->header().key_id);
   }
 };
@@ -118,7 +96,8 @@ Answers<Response> WithNamedKeys(Call& call, Items<Request> items,
                                   wait));
   if (!keys) return std::nullopt;
   return ForEachCiphertext<Response>(
-      given, *keys, [&](size_t item, const GivenCiphertext& text, size_t key) {
+      given, *keys,
+      [&](size_t item, const client::Ciphertext& text, size_t key) {
         return use(text, keys->by_id[key]->key, items[item]->context());
       });
 }
@@ -143,7 +122,7 @@ Answers<v1::DecryptResponse> DecryptItems(Call& call,
                                           Wait wait) {
   return WithNamedKeys<v1::DecryptResponse>(
       call, items, &v1::DecryptRequest::ciphertext, false, wait,
-      [](const GivenCiphertext& given, const crypto::Key& key,
+      [](const client::Ciphertext& given, const crypto::Key& key,
          absl::string_view context) -> absl::StatusOr<v1::DecryptResponse> {
         v1::DecryptResponse response;
         KS_ASSIGN_OR_RETURN(
@@ -194,7 +173,7 @@ Answers<v1::UnwrapDataKeyResponse> UnwrapItems(
   call.MarkSecret();
   return WithNamedKeys<v1::UnwrapDataKeyResponse>(
       call, items, &v1::UnwrapDataKeyRequest::wrapped_key, true, wait,
-      [](const GivenCiphertext& given, const crypto::Key& key,
+      [](const client::Ciphertext& given, const crypto::Key& key,
          absl::string_view context)
           -> absl::StatusOr<v1::UnwrapDataKeyResponse> {
         KS_ASSIGN_OR_RETURN(
@@ -222,7 +201,7 @@ Answers<v1::RewrapResponse> RewrapItems(Call& call,
   NoteIssued(call, keys);
   return ForEachCiphertext<v1::RewrapResponse>(
       given, keys,
-      [&](size_t item, const GivenCiphertext& text,
+      [&](size_t item, const client::Ciphertext& text,
           size_t key) -> absl::StatusOr<v1::RewrapResponse> {
         KS_RETURN_IF_ERROR(keys.current[key].status());
         const IssuedKey& old = *keys.by_id[key];

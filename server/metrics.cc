@@ -65,6 +65,7 @@ constexpr MetricFamily kMetricFamilies[] = {
     {"task_failures_total", "counter", "Failed attempts, by what followed."},
     {"tasks_in_trouble", "gauge", "Tasks that are retried, blocked or dead."},
     {"tenants_in_trouble", "gauge", "Tenants that have such a task."},
+    {"writer", "gauge", "1, or 0 on a cluster's follower."},
 };
 
 constexpr const char* kInterventions[] = {
@@ -223,6 +224,7 @@ absl::StatusOr<v1::Metrics> ReadMetrics(Call& call,
                       keystore::ReadHealth(call.vault()));
   samples[Series("alerts")] = static_cast<double>(
       health.alerts.size() + call.backend().warnings().size());
+  samples[Series("writer")] = call.vault().leads() ? 1 : 0;
   samples[Series("leases")] = static_cast<double>(health.leases);
   samples[Series("ledger_entries")] = static_cast<double>(health.ledger_size);
   KS_RETURN_IF_ERROR(call.vault().Read([&](keystore::Reader& reader) {

@@ -136,17 +136,6 @@ absl::Status SweepOnSchedule(Backend& backend) {
                               settings.sweep_erase, {&backend.stopping});
 }
 
-WarningSource WarningsFromVault(
-    absl::StatusOr<std::vector<std::string>> (*read)(keystore::Reader&)) {
-  return [read](Backend& backend) -> absl::StatusOr<std::vector<std::string>> {
-    absl::StatusOr<std::vector<std::string>> warnings;
-    KS_RETURN_IF_ERROR(backend.vault.Read([&](keystore::Reader& reader) {
-      return (warnings = read(reader)).status();
-    }));
-    return warnings;
-  };
-}
-
 }  // namespace
 
 void AddRestoreHandlers(Router& router) {

@@ -5,6 +5,17 @@
 
 namespace keyshred::server {
 
+WarningSource WarningsFromVault(
+    absl::StatusOr<std::vector<std::string>> (*read)(keystore::Reader&)) {
+  return [read](Backend& backend) -> absl::StatusOr<std::vector<std::string>> {
+    absl::StatusOr<std::vector<std::string>> warnings;
+    KS_RETURN_IF_ERROR(backend.vault.Read([&](keystore::Reader& reader) {
+      return (warnings = read(reader)).status();
+    }));
+    return warnings;
+  };
+}
+
 Route& Router::NewRoute(absl::string_view name, Lane lane,
                         const Message& request, const Message& response) {
   const auto* method =

@@ -110,6 +110,10 @@ struct Job {
 using WarningSource =
     std::function<absl::StatusOr<std::vector<std::string>>(Backend&)>;
 
+// Calls `read` in a transaction.
+WarningSource WarningsFromVault(
+    absl::StatusOr<std::vector<std::string>> (*read)(keystore::Reader&));
+
 class Router {
  public:
   template <typename Request, typename Response>

@@ -196,15 +196,6 @@ Job OffboardingJob() {
           }};
 }
 
-absl::StatusOr<std::vector<std::string>> TenantWarnings(Backend& backend) {
-  std::vector<std::string> lines;
-  KS_RETURN_IF_ERROR(backend.vault.Read([&](keystore::Reader& reader) {
-    KS_ASSIGN_OR_RETURN(lines, tenants::OffboardingWarnings(reader));
-    return absl::OkStatus();
-  }));
-  return lines;
-}
-
 }  // namespace
 
 void AddTenantHandlers(Router& router) {
@@ -217,7 +208,7 @@ void AddTenantHandlers(Router& router) {
   router.Add("Tenants/SetOffboardingPolicy", SetOffboardingPolicy);
   router.Add("Tenants/ControlOffboarding", ControlOffboarding);
   router.AddJob(OffboardingJob());
-  router.AddWarnings(TenantWarnings);
+  router.AddWarnings(WarningsFromVault(tenants::OffboardingWarnings));
 }
 
 }  // namespace keyshred::server
