@@ -101,6 +101,8 @@ absl::StatusOr<std::string> Client::Decrypt(std::string_view ciphertext,
   KS_ASSIGN_OR_RETURN(const auto parsed, Ciphertext::Parse(View(ciphertext)));
   std::string plaintext;
   if (parsed.header().purpose == crypto::Purpose::kStream) {
+    // Growing would leave copies that the caller cannot wipe.
+    plaintext.reserve(parsed.bytes().size());
     // It may be long, so it borrows the key a little at a time.
     KS_RETURN_IF_ERROR(
         DecryptStream(client::ToSource(SourceFromBytes(parsed.bytes())),

@@ -48,6 +48,9 @@ class Examples : public testing::Test {
       {"KEYSHRED_ADDRESS", vault_.address()},
       {"KEYSHRED_CA", vault_.made().at("ca")},
       {"KEYSHRED_TOKEN", vault_.Token("service", {"--role", "operator"})},
+      {"LD_LIBRARY_PATH",
+       std::filesystem::path(KEYSHRED_LIBRARY).parent_path()},
+      {"PYTHONPATH", SourcePath("examples/python")},
       {"PYTHONDONTWRITEBYTECODE", "1"}};
 };
 
@@ -90,13 +93,10 @@ TEST_F(Examples, SqliteService) {
 
 TEST_F(Examples, PythonOverTheCApi) {
   if (!PythonHas("ctypes")) GTEST_SKIP() << "python3 is not installed";
-  environment_["LD_LIBRARY_PATH"] =
-      std::filesystem::path(KEYSHRED_LIBRARY).parent_path();
   ExpectErasesOne({kPython, SourcePath("examples/python/erase_one.py")},
                   "receipt: verified\n");
 
   // The caller's directory goes before the environment's address.
-  environment_["PYTHONPATH"] = SourcePath("examples/python");
   TestServer other;
   environment_["KEYSHRED_TOKEN"] = other.Token("service");
   const std::string program = R"(import keyshred, sys
@@ -105,6 +105,23 @@ with keyshred.Client(dir=sys.argv[1]) as client:
   const Outcome sealed = Run({kPython, "-c", program, other.data_dir()});
   EXPECT_EQ(other.Run({"decrypt"}, {sealed.out}).out, std::string("a\0b", 3))
       << sealed;
+}
+
+TEST_F(Examples, RunningOutOfMemoryIsAnErrorAndNoException) {
+  if (!PythonHas("ctypes")) GTEST_SKIP() << "python3 is not installed";
+  // It also exits with its client still open.
+  const std::string program = R"(import keyshred, resource
+client = keyshred.Client(timeout="2m")
+sealed, large = client.encrypt("5", b"still works"), bytes(64 << 20)
+used = [int(line.split()[1]) for line in open("/proc/self/status") if "VmData" in line]
+resource.setrlimit(resource.RLIMIT_DATA, ((used[0] << 10) + (48 << 20), -1))
+try:
+    client.encrypt("5", large)
+except keyshred.Error as error:
+    print(error.code, error)
+print(client.decrypt(sealed).decode()))";
+  EXPECT_THAT(Run({kPython, "-c", program}),
+              Prints("13 out of memory\nstill works\n"));
 }
 
 TEST_F(Examples, PythonOverGrpc) {
