@@ -103,10 +103,12 @@ absl::Status Node::Follow() {
     if (following_ && !following_->lease().empty() &&
         following_->lease() != last_lease_) {
       last_lease_ = following_->lease();
+      last_failure_ = status;
       SetInTouch(status);
       LogInfo("cluster.following", "the writer is at " + link_->address());
     }
-    return status;
+    // A new call mends nothing until it has brought a lease.
+    return last_failure_;
   }
   SetInTouch(status);
   following_.reset();
@@ -116,7 +118,7 @@ absl::Status Node::Follow() {
   }
   vault.CheckStanding().IgnoreError();  // Wipes the keys once the lease lapses.
   absl::SleepFor(kNodePause);
-  return vault.leads() ? absl::OkStatus() : status;
+  return last_failure_ = vault.leads() ? absl::OkStatus() : status;
 }
 
 absl::Status Node::Connect() {

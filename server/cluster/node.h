@@ -64,10 +64,11 @@ class Node {
   Followers followers_;
   std::atomic<bool> leading_ = false;
 
-  // These three belong to the thread that follows.
+  // These belong to the thread that follows.
   std::shared_ptr<WriterLink> link_;
   std::optional<Following> following_;
   std::string last_lease_;
+  absl::Status last_failure_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
