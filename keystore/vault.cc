@@ -109,7 +109,14 @@ absl::StatusOr<std::string> Vault::Create(const VaultParts& parts,
 
   const Position& position = first.head.label.position;
   KS_RETURN_IF_ERROR(parts.custody.Create(custody, position));
-  KS_RETURN_IF_ERROR(parts.storage.Commit(first.batch));
+  if (parts.shared == nullptr) {
+    KS_RETURN_IF_ERROR(parts.storage.Commit(first.batch));
+  } else {
+    // Another vault may be in the making there.
+    KS_ASSIGN_OR_RETURN(const Term term, parts.shared->ReadTerm());
+    KS_RETURN_IF_ERROR(parts.shared->CommitBehind(
+        {term.number, tables::kHead, ""}, first.batch));
+  }
   KS_RETURN_IF_ERROR(parts.storage.Sync());
   KS_RETURN_IF_ERROR(AlignJournal(parts, position));
   return verifier_key;
