@@ -8,6 +8,8 @@
 #include "cli/command.h"
 #include "cli/download.h"
 #include "cli/exit_code.h"
+#include "crypto/merkle.h"
+#include "crypto/note.h"
 #include "keyshred/v1/evidence.pb.h"
 #include "keyshred/verify.h"
 
@@ -37,16 +39,49 @@ absl::StatusOr<std::string> ReadCheckpointFile(const std::string& path) {
   return object["checkpoint"].get<std::string>();
 }
 
-absl::StatusOr<v1::GetCheckpointResponse> FetchCheckpoint(Context& context) {
+absl::StatusOr<v1::GetCheckpointResponse> FetchCheckpoint(
+    Context& context, uint64_t since_size = 0) {
+  v1::GetCheckpointRequest request;
+  request.set_since_size(since_size);
   return context.Call<v1::GetCheckpointResponse>("Evidence/GetCheckpoint",
-                                                 v1::GetCheckpointRequest());
+                                                 request);
+}
+
+// The key that signed the earlier one must have signed the new one too, so it
+// need not come from elsewhere.
+absl::StatusOr<v1::GetCheckpointResponse> FetchCheckpointAfter(
+    Context& context, const std::string& path) {
+  KS_ASSIGN_OR_RETURN(const std::string note, ReadCheckpointFile(path));
+  KS_ASSIGN_OR_RETURN(auto reply, FetchCheckpoint(context));
+  const std::string key = reply.verifier_key();
+  const auto earlier = crypto::OpenCheckpoint(note, key);
+  KS_RETURN_IF_ERROR(Annotate(earlier.status(), path));
+  KS_ASSIGN_OR_RETURN(reply, FetchCheckpoint(context, earlier->size));
+  KS_ASSIGN_OR_RETURN(const auto later,
+                      crypto::OpenCheckpoint(reply.checkpoint(), key));
+  KS_RETURN_IF_ERROR(crypto::CheckMayExtend(*earlier, later));
+  std::vector<Digest> proof;
+  for (const std::string& hash : reply.consistency()) {
+    proof.push_back(Digest::FromBytes(hash).value_or(Digest()));
+  }
+  KS_RETURN_IF_ERROR(
+      Annotate(crypto::VerifyConsistency(earlier->size, later.size, proof,
+                                         earlier->root, later.root),
+               "the ledger has forked"));
+  return reply;
 }
 
 class AuditCheckpoint : public Command {
-  void Declare(Flags& flags) override { flags.Output(output_); }
+  void Declare(Flags& flags) override {
+    flags.Add("--since CHECKPOINT_FILE", since_,
+              "An earlier checkpoint or receipt, which this one must extend");
+    flags.Output(output_);
+  }
 
   absl::Status Run(Context& context) override {
-    KS_ASSIGN_OR_RETURN(const auto reply, FetchCheckpoint(context));
+    KS_ASSIGN_OR_RETURN(const auto reply,
+                        since_.empty() ? FetchCheckpoint(context)
+                                       : FetchCheckpointAfter(context, since_));
     if (!context.json() || !output_.path.empty()) {
       KS_RETURN_IF_ERROR(WriteOutput(output_, reply.checkpoint()));
     }
@@ -54,6 +89,7 @@ class AuditCheckpoint : public Command {
     return absl::OkStatus();
   }
 
+  std::string since_;
   OutputFlags output_;
 };
 

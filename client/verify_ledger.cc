@@ -116,18 +116,8 @@ class LedgerVerifier::State {
                         crypto::OpenCheckpoint(summary_.checkpoint, key_));
     summary_.origin = checkpoint_->origin;
     summary_.size = checkpoint_->size;
-    if (earlier_ && earlier_->origin != checkpoint_->origin) {
-      return evidence::Tampered(absl::StrCat(
-          "the earlier checkpoint is of the history ", earlier_->origin,
-          ", and this ledger is ", checkpoint_->origin,
-          "; a new history starts when an operator accepts a gap"));
-    }
-    if (earlier_ && earlier_->size > checkpoint_->size) {
-      return evidence::Tampered(absl::StrCat(
-          "the ledger has ", checkpoint_->size,
-          " entries, fewer than the earlier checkpoint's ", earlier_->size));
-    }
-    return absl::OkStatus();
+    return earlier_ ? crypto::CheckMayExtend(*earlier_, *checkpoint_)
+                    : absl::OkStatus();
   }
 
   absl::StatusOr<Digest> ReadPruned(const evidence::Json& line) {

@@ -210,4 +210,22 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(absl::string_view note,
   return *std::move(checkpoint);
 }
 
+absl::Status CheckMayExtend(const Checkpoint& earlier,
+                            const Checkpoint& later) {
+  if (earlier.origin != later.origin) {
+    return Error(
+        Reason::kTampered,
+        absl::StrCat("the earlier checkpoint is of the history ",
+                     earlier.origin, ", and this ledger is ", later.origin,
+                     "; a new history starts when an operator accepts a gap"));
+  }
+  if (earlier.size > later.size) {
+    return Error(Reason::kTampered,
+                 absl::StrCat("the ledger has ", later.size,
+                              " entries, fewer than the earlier checkpoint's ",
+                              earlier.size));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace keyshred::crypto

@@ -41,6 +41,9 @@ std::string FormatCheckpoint(const Checkpoint& checkpoint);
 absl::StatusOr<Checkpoint> OpenCheckpoint(absl::string_view note,
                                           absl::string_view verifier_key);
 
+// Reason::kTampered unless `later` is of the same history and no shorter.
+absl::Status CheckMayExtend(const Checkpoint& earlier, const Checkpoint& later);
+
 }  // namespace keyshred::crypto
 
 #endif  // KEYSHRED_CRYPTO_NOTE_H_

@@ -66,7 +66,7 @@ absl::StatusOr<v1::GetReceiptResponse> GetReceipt(
 }
 
 absl::StatusOr<v1::GetCheckpointResponse> GetCheckpoint(
-    Call& call, const v1::GetCheckpointRequest&) {
+    Call& call, const v1::GetCheckpointRequest& request) {
   v1::GetCheckpointResponse response;
   KS_RETURN_IF_ERROR(
       call.vault().Read([&](keystore::Reader& reader) -> absl::Status {
@@ -76,6 +76,12 @@ absl::StatusOr<v1::GetCheckpointResponse> GetCheckpoint(
         KS_ASSIGN_OR_RETURN(*response.mutable_origin(), LedgerOrigin(reader));
         KS_ASSIGN_OR_RETURN(*response.mutable_verifier_key(),
                             LedgerVerifierKey(reader));
+        if (request.since_size() > reader.ledger_size())
+          return absl::OkStatus();
+        KS_ASSIGN_OR_RETURN(const auto proof,
+                            ProveConsistency(reader, request.since_size()));
+        for (const Digest& hash : proof)
+          response.add_consistency(hash.ToBytes());
         return absl::OkStatus();
       }));
   return response;

@@ -38,6 +38,8 @@ TEST(LedgerExport, VerifiesOfflineAndShowsEveryEditOrOmission) {
   const std::vector<std::string> lines = absl::StrSplit(
       shop.Run({"audit", "export"}).out, '\n', absl::SkipEmpty());
   EXPECT_THAT(shop.Run({"audit", "ledger", "--since", receipt}), Succeeds());
+  EXPECT_EQ(shop.Run({"audit", "checkpoint", "--since", "old"}).out,
+            shop.Run({"audit", "checkpoint"}).out);
   EXPECT_THAT(WholeLedger(shop), Not(HasSubstr("example.com")));
   shop.Stop();
   const auto check = [&](const std::vector<std::string>& file) {
@@ -86,12 +88,16 @@ TEST(LedgerExport, AnEarlierCheckpointRevealsARollbackOfTheWholeMachine) {
   ASSERT_TRUE(shop.Start().ok());
   WriteFile(shop.folder() / "seen", seen);
 
-  EXPECT_THAT(shop.Run({"audit", "ledger", "--since", "seen"}),
-              ExitsWith(5, "fewer than"));
+  for (const char* command : {"ledger", "checkpoint"}) {
+    EXPECT_THAT(shop.Run({"audit", command, "--since", "seen"}),
+                ExitsWith(5, "fewer than"));
+  }
   shop.Erase("2");
   shop.Erase("3");
-  EXPECT_THAT(shop.Run({"audit", "ledger", "--since", "seen"}),
-              ExitsWith(5, "forked"));
+  for (const char* command : {"ledger", "checkpoint"}) {
+    EXPECT_THAT(shop.Run({"audit", command, "--since", "seen"}),
+                ExitsWith(5, "forked"));
+  }
 }
 
 TEST(Checkpoints, ArePublishedOnScheduleAsTheLedgerGrows) {
