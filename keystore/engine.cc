@@ -171,6 +171,7 @@ absl::Status Engine::CommitShared(const Commit& commit) {
       {term_->number(), tables::kHead, current_->sealed}, commit.batch);
   if (status.ok()) {
     status = parts_.custody.StoreMark(commit.head.label.position, instance_);
+    term_->NoteMark(status);
   }
   return absl::IsAborted(status) ? term_->Lose(status) : status;
 }

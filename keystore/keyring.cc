@@ -63,6 +63,16 @@ absl::StatusOr<IssuedKeys> PinForKeys(Vault& vault) {
   return keys;
 }
 
+// A database that went away fails the whole call, which callers then repeat.
+absl::Status CheckReached(const IssuedKeys& keys) {
+  for (const auto* list : {&keys.current, &keys.by_id}) {
+    for (const absl::StatusOr<IssuedKey>& key : *list) {
+      if (absl::IsUnavailable(key.status())) return key.status();
+    }
+  }
+  return absl::OkStatus();
+}
+
 // The cache does not know whether an erasure has just frozen a key.
 bool UsesCache(Vault& vault, const KeyRequest& request) {
   return vault.key_cache() != nullptr && !request.during_erasure;
@@ -93,6 +103,7 @@ absl::StatusOr<IssuedKeys> IssueKeys(Vault& vault, const Scope& scope,
     const KeyRequest rest = cached.Rest();
     KS_RETURN_IF_ERROR(
         SearchAndCreate(vault, scope, rest, SearchFor(rest, keys)));
+    KS_RETURN_IF_ERROR(CheckReached(keys));
   }
   return std::move(cached).Finish(std::move(keys));
 }

@@ -29,7 +29,8 @@ absl::Status UpdateLastRun(Writer& writer, bool stopped, absl::Duration lease,
 }  // namespace
 
 absl::StatusOr<absl::Duration> InheritedLeases(Reader& reader, Epoch reserved,
-                                               absl::Duration configured) {
+                                               absl::Duration configured,
+                                               absl::Duration overlap) {
   stored::LastRun run;
   KS_RETURN_IF_ERROR(reader.Get(tables::kLastRun, run).status());
   // Every start reserves an epoch, so a higher one means a run that this state
@@ -39,7 +40,7 @@ absl::StatusOr<absl::Duration> InheritedLeases(Reader& reader, Epoch reserved,
   if (run.stopped_cleanly() && !ran_since) return left;
   absl::Duration longest = absl::Milliseconds(run.longest_lease_ms());
   if (ran_since) longest = std::max(longest, configured);
-  return std::max(left, Leases::WithDrift(longest));
+  return std::max(left, Leases::WithDrift(longest + overlap));
 }
 
 absl::Status RecordStart(Writer& writer, absl::Duration lease,

@@ -8,9 +8,11 @@
 namespace keyshred::keystore {
 
 // How long leases from earlier runs may still last. `reserved` is custody's
-// highest epoch, and `configured` the lease that the settings give now.
+// highest epoch, and `configured` the lease that the settings give now. A run
+// that did not stop cleanly may grant more for `overlap`.
 absl::StatusOr<absl::Duration> InheritedLeases(Reader& reader, Epoch reserved,
-                                               absl::Duration configured);
+                                               absl::Duration configured,
+                                               absl::Duration overlap = {});
 
 // Before any lease is granted.
 absl::Status RecordStart(Writer& writer, absl::Duration lease,

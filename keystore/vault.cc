@@ -133,7 +133,7 @@ absl::StatusOr<std::unique_ptr<Vault>> Vault::Open(const VaultParts& parts,
   }
   KS_RETURN_IF_ERROR(FollowJournal(parts));
   std::unique_ptr<Vault> vault(new Vault(parts, options));
-  KS_RETURN_IF_ERROR(vault->Lead(nullptr, absl::ZeroDuration()));
+  KS_RETURN_IF_ERROR(vault->Lead(nullptr));
   return vault;
 }
 
@@ -161,12 +161,10 @@ absl::StatusOr<bool> Vault::TryToLead() {
 
 absl::StatusOr<bool> Vault::TakeTerm(bool only_if_open) {
   return membership_->TakeTerm(
-      only_if_open, [this](WriterTerm& term, absl::Duration overlap) {
-        return Lead(&term, overlap);
-      });
+      only_if_open, [this](WriterTerm& term) { return Lead(&term); });
 }
 
-absl::Status Vault::Lead(WriterTerm* term, absl::Duration overlap) {
+absl::Status Vault::Lead(WriterTerm* term) {
   KS_ASSIGN_OR_RETURN(Head head, CurrentHead(parts_));
   const InstanceId instance = head.fields.instance;
   // This storage may be a copy, whose original is fenced only from here on.
@@ -183,14 +181,16 @@ absl::Status Vault::Lead(WriterTerm* term, absl::Duration overlap) {
   KS_ASSIGN_OR_RETURN(auto engine,
                       Engine::Start(parts_, std::move(head),
                                     std::min(kOwnerTerm, lease), term));
+  // A cluster's last writer may grant leases for the rest of its term.
+  const absl::Duration overlap =
+      term == nullptr ? absl::ZeroDuration() : options_.term;
   absl::Duration inherited;
   KS_RETURN_IF_ERROR(
       engine->Read([&](Snapshot&, const Head&, Draft& reader) -> absl::Status {
-        KS_ASSIGN_OR_RETURN(inherited,
-                            InheritedLeases(reader, custody.reserved, lease));
+        KS_ASSIGN_OR_RETURN(inherited, InheritedLeases(reader, custody.reserved,
+                                                       lease, overlap));
         return absl::OkStatus();
       }));
-  inherited += overlap;
   engine->ReportTo(*leases_, [this](const Commit& commit) {
     if (membership_) membership_->Publish(commit);
   });
@@ -216,6 +216,11 @@ absl::Status Vault::Lead(WriterTerm* term, absl::Duration overlap) {
 absl::Status Vault::CheckStanding() {
   if (!membership_) return absl::OkStatus();
   return leads_ ? engine_->CheckOwner({}) : membership_->upstream().Check();
+}
+
+uint64_t Vault::CountLapses() {
+  // A term that is renewed late was nobody else's meanwhile.
+  return membership_->upstream().lapses() + (leads_ ? 1 : 0);
 }
 
 absl::StatusOr<absl::Duration> Vault::LongestGrant() {

@@ -79,6 +79,9 @@ class Vault {
 
   // UNAVAILABLE if a node of a cluster may hand out no key now. Never waits.
   absl::Status CheckStanding();
+  // In a cluster: rises before standing comes back, if another node may have
+  // reported a key destroyed without waiting for this one's pins.
+  uint64_t CountLapses();
 
   // Sees one commit, and only what is durable.
   absl::Status Read(absl::FunctionRef<absl::Status(Reader&)> body);
@@ -119,8 +122,7 @@ class Vault {
   Vault(const VaultParts& parts, VaultOptions options);
 
   absl::StatusOr<bool> TakeTerm(bool only_if_open);
-  // `overlap` is how long the last writer may go on after it is fenced.
-  absl::Status Lead(WriterTerm* term, absl::Duration overlap);
+  absl::Status Lead(WriterTerm* term);
   absl::StatusOr<absl::Duration> LongestGrant();
 
   const VaultParts parts_;

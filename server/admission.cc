@@ -22,7 +22,7 @@ Admission::Admission(Backend& backend, AccessLog& log)
 
 absl::Status Admission::CheckServing() const {
   if (backend_.draining) return ServerIsStopping();
-  KS_RETURN_IF_ERROR(backend_.vault.CheckStanding());
+  if (backend_.node != nullptr) return backend_.node->CheckServing();
   return backend_.vault.Read(
       [](keystore::Reader&) { return absl::OkStatus(); });
 }
@@ -66,12 +66,8 @@ absl::Status Admission::Admit(const Caller& caller, const Route& route) {
   const Clock& clock = backend_.parts.clock;
   KS_RETURN_IF_ERROR(CheckLive(caller, clock.Now()));
   KS_RETURN_IF_ERROR(Authorize(caller, route.access));
-  // Without standing, a node may not know that the token was revoked.
-  if (&caller != backend_.tokens.owner().get()) {
-    if (const absl::Status standing = backend_.vault.CheckStanding();
-        !standing.ok()) {
-      return client::NotRun(standing);
-    }
+  if (backend_.node != nullptr && &caller != backend_.tokens.owner().get()) {
+    KS_RETURN_IF_ERROR(backend_.node->CheckStanding());
   }
   // Leases have a limit of their own, and a busy client must keep its lease.
   if (route.converse || calls_.Admit(caller.actor, clock.Uptime())) {

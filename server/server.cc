@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "crypto/random.h"
 #include "keystore/cluster/membership.h"
 #include "keystore/custody/medium.h"
 #include "server/log.h"
@@ -67,8 +69,10 @@ class Service {
       return keystore::Vault::Open(parts_, settings_.vault);
     }
     KS_RETURN_IF_ERROR(CheckReplication(settings_, *parts_.shared));
+    // Its name lets a node take back its last run's term at once. Were that
+    // so each time, two machines of one name would unseat each other for ever.
     return keystore::Vault::Join(parts_, settings_.vault,
-                                 NodeName(settings_.dir));
+                                 std::exchange(name_, crypto::RandomBytes(16)));
   }
 
   // Returns once the server must stop, or has lost the writer's term.
@@ -130,6 +134,7 @@ class Service {
   const keystore::VaultParts parts_;
   const Host host_;
   std::string listen_ = settings_.listen;
+  std::string name_ = absl::StrCat(MachineName(), ":", settings_.dir);
   bool was_ready_ = false;
   bool stopped_ = false;
 };

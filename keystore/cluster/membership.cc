@@ -17,13 +17,14 @@ Membership::Membership(Vault& vault, absl::string_view node,
       watch_(node, term_length_) {}
 
 absl::StatusOr<bool> Membership::TakeTerm(
-    bool only_if_open,
-    absl::FunctionRef<absl::Status(WriterTerm&, absl::Duration)> lead) {
+    bool only_if_open, absl::FunctionRef<absl::Status(WriterTerm&)> lead) {
   KS_ASSIGN_OR_RETURN(const Term seen, parts_.shared->ReadTerm());
   term_number_ = seen.number;
   if (!watch_.IsOpen(seen, Clock::System().Uptime()) && only_if_open) {
     return false;
   }
+  if (only_if_open && Clock::System().Uptime() < resting_until_)
+    return rest_cause_;
   // A node that could not lead must not unseat one that may.
   KS_RETURN_IF_ERROR(WithCurrentHead(
       parts_, [](Snapshot&, const Head&) { return absl::OkStatus(); }));
@@ -31,13 +32,13 @@ absl::StatusOr<bool> Membership::TakeTerm(
       term_, WriterTerm::Take(parts_, seen, watch_.holder(), term_length_));
   if (!term_) return false;
   term_number_ = term_->number();
-  const absl::Status led =
-      lead(*term_, seen.holder.empty() ? absl::ZeroDuration()
-                                       : Leases::WithDrift(term_length_));
-  // It is left to lapse: given up, it would say that no writer still runs.
-  if (!led.ok()) term_.reset();
-  KS_RETURN_IF_ERROR(led);
-  return true;
+  rest_cause_ = lead(*term_);
+  if (rest_cause_.ok()) return true;
+  // The fault may be this node's own, so the others get a turn.
+  term_->GiveUp().IgnoreError();
+  if (++failures_to_lead_ % 2 == 0)
+    resting_until_ = Clock::System().Uptime() + 2 * term_length_;
+  return rest_cause_;
 }
 
 void Membership::Publish(const Commit& commit) {

@@ -32,11 +32,9 @@ class Membership {
   // again. Only once the vault leads.
   absl::Status LostTerm() { return term_->Lost(); }
 
-  // The rest is for Vault. `lead` runs once the term is taken, with how long
-  // the last writer may go on.
+  // The rest is for Vault. `lead` runs once the term is taken.
   absl::StatusOr<bool> TakeTerm(
-      bool only_if_open,
-      absl::FunctionRef<absl::Status(WriterTerm&, absl::Duration)> lead);
+      bool only_if_open, absl::FunctionRef<absl::Status(WriterTerm&)> lead);
   void Publish(const Commit& commit);
   absl::Status GiveUpTerm() { return term_->GiveUp(); }
 
@@ -49,6 +47,9 @@ class Membership {
   CommitFeed feed_;
   TermWatch watch_;
   std::unique_ptr<WriterTerm> term_;
+  int failures_to_lead_ = 0;
+  absl::Duration resting_until_;
+  absl::Status rest_cause_;
   std::atomic<uint64_t> term_number_ = 0;
 };
 

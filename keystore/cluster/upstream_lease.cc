@@ -22,6 +22,7 @@ void UpstreamLease::Begin(absl::Duration asked, absl::Duration duration,
 
 void UpstreamLease::Extend(absl::Duration asked, absl::Duration duration) {
   const std::lock_guard lock(mutex_);
+  if (clock_.Uptime() >= ends_) ++lapses_;
   ends_ = asked + duration;
   duration_ = duration;
 }

@@ -5,6 +5,7 @@
 #ifndef KEYSHRED_KEYSTORE_CLUSTER_UPSTREAM_LEASE_H_
 #define KEYSHRED_KEYSTORE_CLUSTER_UPSTREAM_LEASE_H_
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <utility>
@@ -40,6 +41,9 @@ class UpstreamLease {
   // UNAVAILABLE, with the cache wiped, unless the lease is live.
   absl::Status Check();
 
+  // How often it has been granted or extended after running out.
+  uint64_t lapses() const { return lapses_; }
+
   // The longest lease that this node may grant now.
   absl::StatusOr<absl::Duration> LongestGrant();
 
@@ -48,6 +52,7 @@ class UpstreamLease {
   Leases& leases_;
   KeyCache& cache_;
 
+  std::atomic<uint64_t> lapses_ = 0;
   std::mutex mutex_;
   absl::Duration ends_ = -absl::InfiniteDuration();
   absl::Duration duration_;

@@ -1,5 +1,6 @@
 #include "keystore/cluster/writer_term.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -87,6 +88,14 @@ absl::Status WriterTerm::Lose(const absl::Status& cause) {
     lost_.Update(cause);
   }
   return Check();
+}
+
+void WriterTerm::NoteMark(const absl::Status& stored) {
+  const absl::Duration now = TermUptime();
+  const std::lock_guard lock(mutex_);
+  failing_since_ =
+      stored.ok() ? absl::InfiniteDuration() : std::min(failing_since_, now);
+  if (now >= failing_since_ + length_) lost_.Update(stored);
 }
 
 absl::Status WriterTerm::GiveUp() {

@@ -62,6 +62,10 @@ class WriterTerm {
   // Ends it for good, and returns what Check now says.
   absl::Status Lose(const absl::Status& cause);
 
+  // No node reads past a commit that is not marked. So a writer that has failed
+  // to mark for a whole term loses it.
+  void NoteMark(const absl::Status& stored);
+
   // Lets another node take it at once. This one must have stopped serving.
   absl::Status GiveUp();
 
@@ -82,6 +86,7 @@ class WriterTerm {
   absl::Duration ends_;
   std::optional<InstanceId> instance_;
   absl::Status last_renewal_;
+  absl::Duration failing_since_ = absl::InfiniteDuration();
   absl::Status lost_;
 
   absl::Notification stopped_;

@@ -54,7 +54,8 @@ class Relay {
     const std::unique_ptr<Message> request(route_.request_type->New());
     for (bool more = true; more;) {
       KS_ASSIGN_OR_RETURN(more, receive(*request));
-      more = more && stream_->Send(*request) && route_.method->client_streaming();
+      more =
+          more && stream_->Send(*request) && route_.method->client_streaming();
     }
     stream_->CloseSend();
     for (const std::unique_ptr<Message> reply(route_.response_type->New());;) {
@@ -81,6 +82,27 @@ class Relay {
   std::shared_ptr<client::Stream> stream_;
 };
 
+// A node that was paused during `answer` has kept nobody waiting for its keys.
+Route::Reply WhileStanding(Call& call,
+                           absl::FunctionRef<Route::Reply()> answer) {
+  keystore::Vault& vault = call.vault();
+  const uint64_t before = vault.CountLapses();
+  Route::Reply reply = answer();
+  if (!reply.ok() || *reply == nullptr ||
+      (vault.CheckStanding().ok() && vault.CountLapses() == before)) {
+    return reply;
+  }
+  WipeStrings(**reply);
+  return absl::UnavailableError(
+      "this node lost its right to keys during the call");
+}
+
+decltype(Route::unary) OnlyWhileStanding(decltype(Route::unary) handler) {
+  return [handler = std::move(handler)](Call& call, const Message& request) {
+    return WhileStanding(call, [&] { return handler(call, request); });
+  };
+}
+
 Route::Reply AnswerAnywhere(Node& node, const Route& local, Call& call,
                             const Message& request) {
   const bool uses_keys = UsesKeys(local.name);
@@ -93,11 +115,14 @@ Route::Reply AnswerAnywhere(Node& node, const Route& local, Call& call,
     }
     KS_ASSIGN_OR_RETURN(const auto link, node.AwaitWriter(call));
     if (!link) return local.unary(call, request);
+    const auto ask = [&]() -> Route::Reply {
+      Relay relay(call, local);
+      KS_RETURN_IF_ERROR(relay.Open(*link));
+      return relay.Ask(request);
+    };
     // The writer lets go of the keys when its reply has reached this node.
     if (uses_keys) call.Keep(call.vault().leases().PinKeys());
-    Relay relay(call, local);
-    const absl::Status opened = relay.Open(*link);
-    Route::Reply reply = opened.ok() ? relay.Ask(request) : opened;
+    Route::Reply reply = uses_keys ? WhileStanding(call, ask) : ask();
     const bool may_repeat = client::WasNotRun(reply.status()) ||
                             (uses_keys && absl::IsUnavailable(reply.status()));
     if (!may_repeat || clock.Uptime() >= end) return reply;
@@ -120,6 +145,12 @@ absl::Status StreamAnywhere(Node& node, const Route& local, Call& call,
 void ForwardToWriter(Node& node, Router& router) {
   for (Route& route : router.routes()) {
     if (IsAboutThisNode(route.name)) continue;
+    if (UsesKeys(route.name)) {
+      route.unary = OnlyWhileStanding(route.unary);
+      if (route.at_once) route.at_once = OnlyWhileStanding(route.at_once);
+    } else {
+      route.at_once = nullptr;
+    }
     const auto local = std::make_shared<const Route>(route);
     if (route.unary) {
       route.unary = [&node, local](Call& call, const Message& request) {
@@ -132,7 +163,6 @@ void ForwardToWriter(Node& node, Router& router) {
         return StreamAnywhere(node, *local, call, receive, send);
       };
     }
-    if (!UsesKeys(route.name)) route.at_once = nullptr;
   }
 }
 

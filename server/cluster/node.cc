@@ -17,6 +17,8 @@ namespace {
 
 constexpr absl::Duration kNodePause = absl::Milliseconds(100);
 constexpr absl::Duration kTermPoll = absl::Milliseconds(200);
+constexpr absl::Duration kProbePause = absl::Milliseconds(500);
+constexpr absl::Duration kProbePatience = absl::Seconds(2);
 // Beyond a term, for the next writer to start.
 constexpr absl::Duration kTakeoverAllowance = absl::Seconds(3);
 
@@ -29,10 +31,6 @@ std::string AdvertisedAddress(const Backend& backend) {
 }
 
 }  // namespace
-
-std::string NodeName(const std::string& dir) {
-  return absl::StrCat(MachineName(), ":", dir);
-}
 
 absl::Status CheckReplication(const Settings& settings,
                               keystore::SharedStorage& storage) {
@@ -47,7 +45,8 @@ absl::Status CheckReplication(const Settings& settings,
 Node::Node(Backend& backend, Router& router, std::function<void()> begin_work)
     : backend_(backend),
       begin_work_(std::move(begin_work)),
-      out_of_touch_since_(backend.parts.clock.Uptime()) {
+      out_of_touch_since_(backend.parts.clock.Uptime()),
+      last_read_(out_of_touch_since_) {
   ForwardToWriter(*this, router);
   followers_.AddHandlers(router);
   backend.tokens.OnChange([this](const stored::Token& token) {
@@ -60,6 +59,8 @@ void Node::Start() {
                  [this](Backend&) { return SeekTerm(); }});
   follower_.Start({"following the writer", absl::ZeroDuration(),
                    [this](Backend&) { return Follow(); }});
+  follower_.Start({"reading the database", kProbePause,
+                   [this](Backend&) { return Probe(); }});
 }
 
 void Node::StopFollowing() {
@@ -77,6 +78,9 @@ absl::Status Node::SeekTerm() {
   keystore::Vault& vault = backend_.vault;
   KS_ASSIGN_OR_RETURN(const bool leads, vault.TryToLead());
   if (!leads) return absl::OkStatus();
+  // Nothing can be read while an earlier try's commit is unfinished.
+  KS_RETURN_IF_ERROR(
+      vault.Write([](keystore::Writer&) { return absl::OkStatus(); }));
   KS_RETURN_IF_ERROR(backend_.tokens.Load());
   const uint64_t term = vault.membership()->term();
   KS_ASSIGN_OR_RETURN(const Announcement announced,
@@ -148,6 +152,31 @@ void Node::SetInTouch(const absl::Status& status) {
   out_of_touch_ = status;
   writer_ = status.ok() ? link_ : nullptr;
   changed_.notify_all();
+}
+
+absl::Status Node::Probe() {
+  KS_RETURN_IF_ERROR(
+      backend_.vault.Read([](keystore::Reader&) { return absl::OkStatus(); }));
+  const std::lock_guard lock(mutex_);
+  last_read_ = backend_.parts.clock.Uptime();
+  return absl::OkStatus();
+}
+
+absl::Status Node::CheckServing() {
+  KS_RETURN_IF_ERROR(CheckStanding());
+  const std::lock_guard lock(mutex_);
+  return backend_.parts.clock.Uptime() < last_read_ + kProbePatience
+             ? absl::OkStatus()
+             : absl::UnavailableError("this node cannot read the database");
+}
+
+absl::Status Node::CheckStanding() {
+  // It has the term, but may not yet know of every token that was revoked.
+  const absl::Status status =
+      backend_.vault.leads() && !leading_
+          ? absl::UnavailableError("this node is becoming the writer")
+          : backend_.vault.CheckStanding();
+  return status.ok() ? status : client::NotRun(status);
 }
 
 absl::Status Node::CheckInTouch() {

@@ -19,9 +19,6 @@
 
 namespace keyshred::server {
 
-// The same at each start of the node in `dir`, and no other's.
-std::string NodeName(const std::string& dir);
-
 // Fails if a failover could lose a commit, unless the settings accept that.
 absl::Status CheckReplication(const Settings& settings,
                               keystore::SharedStorage& storage);
@@ -42,8 +39,11 @@ class Node {
   // Whether calls for the writer are answered here.
   bool leading() const { return leading_; }
 
-  // Why this node neither leads nor follows a writer now.
+  // None of these waits. They tell whether this node leads or follows a writer
+  // now; whether it may trust its tokens; and whether it can answer calls.
   absl::Status CheckInTouch();
+  absl::Status CheckStanding();
+  absl::Status CheckServing();
 
   // Null if this node leads. Waits as long as a change of writer takes.
   absl::StatusOr<std::shared_ptr<WriterLink>> AwaitWriter(const Call& call);
@@ -57,6 +57,7 @@ class Node {
   absl::Status SeekTerm();
   absl::Status Follow();
   absl::Status Connect();
+  absl::Status Probe();
   void SetInTouch(const absl::Status& status);
 
   Backend& backend_;
@@ -75,6 +76,7 @@ class Node {
   std::shared_ptr<WriterLink> writer_;  // Only while in touch.
   absl::Status out_of_touch_ = absl::UnavailableError("it is starting");
   absl::Duration out_of_touch_since_;
+  absl::Duration last_read_;
 
   Jobs seeker_{backend_};
   Jobs follower_{backend_};

@@ -149,6 +149,8 @@ absl::Status Scheduler::Save(const std::vector<Entry*>& entries) {
     for (Entry* entry : entries) {
       const auto result =
           progress.Save(entry->attempt, !entry->ticket, entry->impatient);
+      // Storage that is out of reach is no fault of this case.
+      if (absl::IsUnavailable(result.status())) return result.status();
       if (!result.ok()) {
         set_aside_[IdOf(entry->attempt.record)] = {
             result.status(), writer.now() + kTimeSetAside};

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <future>
 
+#include "absl/time/clock.h"
 #include "keystore/cluster/membership.h"
 #include "keystore/custody/open_custody.h"
 #include "keystore/finality.h"
@@ -228,6 +229,42 @@ TEST_F(NodesTest, AReplacedWriterCommitsNothingAndItsLeasesAreWaitedOut) {
   EXPECT_TRUE(IsSettledAt(next));
 }
 
+TEST_F(NodesTest, ManyFailoversDoNotLengthenTheWait) {
+  for (int i = 0; i < 3; ++i) {
+    Join(writer_, "writer");
+    ASSERT_TRUE(Must(writer_.vault->TryToLead()));
+  }
+  clock_.Advance(Leases::WithDrift(kNodeTerm + kNodeLease) + absl::Seconds(1));
+  EXPECT_TRUE(IsSettledAt(writer_));
+}
+
+TEST_F(NodesTest, AFollowerKnowsThatItsLeaseLapsedEvenOnceItHasAnother) {
+  Follow();
+  const uint64_t before = follower_.vault->CountLapses();
+  clock_.Advance(kNodeLease / 2);
+  member().upstream().Extend(clock_.Uptime(), kNodeLease);
+  EXPECT_EQ(follower_.vault->CountLapses(), before);
+  clock_.Advance(kNodeLease);
+  member().upstream().Begin(clock_.Uptime(), kNodeLease, 0);
+  EXPECT_OK(follower_.vault->CheckStanding());
+  EXPECT_GT(follower_.vault->CountLapses(), before);
+}
+
+TEST_F(NodesTest, AWriterThatCannotMarkForATermLosesIt) {
+  const auto term = Must(WriterTerm::Take(follower_.Parts(clock_),
+                                          Must(follower_.storage->ReadTerm()),
+                                          "holder", absl::Milliseconds(200)));
+  const absl::Status read_only = absl::InternalError("read-only");
+  term->NoteMark(read_only);
+  term->NoteMark(absl::OkStatus());
+  absl::SleepFor(absl::Milliseconds(200));
+  term->NoteMark(read_only);
+  EXPECT_OK(term->Lost());
+  absl::SleepFor(absl::Milliseconds(200));
+  term->NoteMark(read_only);
+  EXPECT_EQ(term->Lost(), read_only);
+}
+
 TEST_F(NodesTest, AWriterThatStopsHandsOverAtOnce) {
   const KeyId ann = Must(KeyAt(writer_, "ann"));
   ASSERT_OK(writer_.vault->Close());
@@ -282,13 +319,16 @@ TEST_F(NodesTest, TheCacheSaysYesOnlyWhereStorageWould) {
   const KeyId first = Must(KeyAt(writer_, "ann"));
   EXPECT_TRUE(IsCached(writer_, "ann"));
   EXPECT_FALSE(IsCached(writer_, "ann", /*for_data_keys=*/true));
-  for (const Scope& other : {Scope{.tenants = {Ref()}}, Scope{{}, {"billing"}}}) {
+  for (const Scope& other :
+       {Scope{.tenants = {Ref()}}, Scope{{}, {"billing"}}}) {
     EXPECT_THAT(KeyAt(writer_, "ann", other),
                 FailsWith(StatusCode::kPermissionDenied, "does not cover"));
   }
 
   const KeyFilter all{
-      Must(IssueKeys(*writer_.vault, {}, {.by_id = {&first, 1}})).by_id[0]->tenant};
+      Must(IssueKeys(*writer_.vault, {}, {.by_id = {&first, 1}}))
+          .by_id[0]
+          ->tenant};
   clock_.Advance(absl::Seconds(2));
   Must(RotateKeys(*writer_.vault, "test", all, false));
   // Reading the old version must not make it the one to encrypt with again.
@@ -307,9 +347,10 @@ TEST_F(NodesTest, TheCacheSaysYesOnlyWhereStorageWould) {
 }
 
 IssuedKey NumberedKey(int number) {
-  return {{.id = KeyId::FromBytes(absl::StrCat(absl::Dec(number, absl::kZeroPad16)))
-                     .value_or(KeyId())},
-          crypto::Key::Random()};
+  return {
+      {.id = KeyId::FromBytes(absl::StrCat(absl::Dec(number, absl::kZeroPad16)))
+                 .value_or(KeyId())},
+      crypto::Key::Random()};
 }
 
 TEST(KeyCache, KeepsNoKeyWhoseReadCrossedARevocation) {
