@@ -50,7 +50,9 @@ absl::StatusOr<std::unique_ptr<File>> LockFolder(FileSystem& files,
   KS_ASSIGN_OR_RETURN(const bool locked, (*file)->TryLock());
   if (!locked) {
     return absl::FailedPreconditionError(
-        absl::StrCat(folder, " is in use by another keyshred process"));
+        absl::StrCat(folder,
+                     " is in use by another keyshred process; `keyshred stop` "
+                     "ends a server"));
   }
   return file;
 }

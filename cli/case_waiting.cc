@@ -79,20 +79,39 @@ std::string CaseText(const v1::Case& view) {
   for (const v1::Task& task : view.tasks()) {
     if (task.target() == "(keys)") keys = task.erased();
   }
-  return absl::StrCat(text, TimeLine("accepted", view.accepted()),
-                      TimeLine("deadline", view.deadline()),
-                      TimeLine("next attempt", view.next_attempt()),
-                      TimeLine("verified", view.verified()),
-                      "keys destroyed: ", keys, "\n", TaskTable(view),
-                      ExceptionLines(view));
+  return absl::StrCat(
+      text, TimeLine("accepted", view.accepted()),
+      TimeLine("deadline", view.deadline()),
+      TimeLine("next attempt", view.next_attempt()),
+      TimeLine("verified", view.verified()), "keys destroyed: ", keys, "\n",
+      view.catalog_version() == 0 ? "stores: none, since there was no catalog\n"
+                                  : "",
+      TaskTable(view), ExceptionLines(view));
 }
 
-bool NeedsResuming(const v1::Case& view) {
+// Empty if there is nothing to do.
+std::string NextStep(const v1::Case& view) {
+  const auto command = [&](absl::string_view verb) {
+    return absl::StrCat("`keyshred case ", verb, " ", view.case_(), "`");
+  };
   const v1::Obstacle::Cause cause = view.obstacle().cause();
-  return view.state() == v1::Case::FAILED ||
-         cause == v1::Obstacle::REFERENCED ||
-         cause == v1::Obstacle::SHARED_IDENTIFIER ||
-         cause == v1::Obstacle::UNREADABLE_IDENTIFIER;
+  if (view.state() == v1::Case::FAILED || cause == v1::Obstacle::REFERENCED ||
+      cause == v1::Obstacle::SHARED_IDENTIFIER ||
+      cause == v1::Obstacle::UNREADABLE_IDENTIFIER) {
+    return absl::StrCat(
+        "Remove the cause, then run ", command("resume"),
+        ", with --latest-catalog if you corrected the catalog.");
+  }
+  if (cause == v1::Obstacle::UNKNOWN_SUBJECT ||
+      cause == v1::Obstacle::ROW_CAP) {
+    return absl::StrCat("Run ", command("cancel"), " or ", command("approve"),
+                        ".");
+  }
+  if (!shredder::IsAtRest(view.state())) {
+    return absl::StrCat("The erasure is not done yet. Follow it with ",
+                        command("show --wait"), ".");
+  }
+  return "";
 }
 
 }  // namespace
@@ -129,11 +148,8 @@ absl::Status CaseWaiting::Show(Context& context, v1::Case view) {
     view = cases->at(0);
   }
   context.Print(view, CaseText(view));
-  if (NeedsResuming(view)) {
-    context.Note(absl::StrCat(
-        "Remove the cause, then run `keyshred case resume ", view.case_(),
-        "`, with --latest-catalog if you corrected the catalog."));
-  }
+  if (const std::string step = NextStep(view); !step.empty())
+    context.Note(step);
   if (!wanted() || view.state() == v1::Case::VERIFIED) return absl::OkStatus();
   return ExitWith(ExitCode::kNotVerified, "case " + CaseLine(view));
 }

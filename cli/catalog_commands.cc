@@ -25,6 +25,12 @@ absl::StatusOr<v1::CatalogFile> ReadCatalogFile(const std::string& path) {
   return file;
 }
 
+std::string FindingLine(const v1::CatalogFinding& finding) {
+  return absl::StrCat(finding.where(),
+                      finding.error() ? ": error: " : ": warning: ",
+                      finding.message(), " [", finding.code(), "]\n");
+}
+
 class CatalogDiscover : public Command {
   void Declare(Flags& flags) override {
     flags.Add("LOCATION", request_.location, "The store's path or URL")
@@ -35,6 +41,8 @@ class CatalogDiscover : public Command {
     flags.Add("--owner OWNER", request_.owner, "Who answers for the store");
     flags.Add("--password-env NAME", request_.password_env,
               "The variable that holds the store's password");
+    flags.Add("--password-file FILE", request_.password_file,
+              "The file that holds it; a running server can read this too");
     flags.Output(output_);
   }
 
@@ -45,8 +53,15 @@ class CatalogDiscover : public Command {
       context.Print(Json{{"yaml", draft}});
       return absl::OkStatus();
     }
-    return WithReportedOutput(context, output_,
-                              [&](const ByteSink& out) { return out(draft); });
+    KS_RETURN_IF_ERROR(WithReportedOutput(
+        context, output_, [&](const ByteSink& out) { return out(draft); }));
+    if (!context.json() && !output_.path.empty()) {
+      context.Note(
+          absl::StrCat("Wrote a draft. Decide what its comments ask, then run "
+                       "`keyshred catalog check ",
+                       output_.path, "`."));
+    }
+    return absl::OkStatus();
   }
 
   shredder::DraftRequest request_;
@@ -66,7 +81,26 @@ class CatalogApply : public Command {
                   absl::StrCat("Catalog version ", applied.version(),
                                " is in force. Stores: ", applied.stores_size(),
                                ". Targets: ", applied.targets_size(), "."));
+    if (!context.json()) NoteErrors(context);
     return absl::OkStatus();
+  }
+
+  // A store that is down must not keep its catalog from being corrected, so
+  // this comes afterwards, and is brief.
+  static void NoteErrors(Context& context) {
+    const auto report = context.Call<v1::CheckCatalogResponse>(
+        "Catalogs/CheckCatalog", v1::CheckCatalogRequest(), absl::Seconds(5));
+    if (!report.ok()) {
+      return context.Note(
+          "It was not compared with its stores. Run `keyshred catalog check`.");
+    }
+    if (report->errors() == 0) return;
+    for (const v1::CatalogFinding& finding : report->findings()) {
+      if (finding.error()) context.Note(FindingLine(finding));
+    }
+    context.Note(
+        "Until these errors are corrected, erasures may fail or leave data "
+        "behind.");
   }
 
   std::string path_;
@@ -115,9 +149,7 @@ class CatalogCheck : public Command {
                                                Context::kNoTimeout));
     std::string text;
     for (const v1::CatalogFinding& finding : report.findings()) {
-      absl::StrAppend(&text, finding.where(),
-                      finding.error() ? ": error: " : ": warning: ",
-                      finding.message(), " [", finding.code(), "]\n");
+      text += FindingLine(finding);
     }
     context.Print(report, absl::StrCat(text, "Errors: ", report.errors(),
                                        ". Warnings: ", report.warnings(), "."));

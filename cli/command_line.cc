@@ -38,6 +38,10 @@ std::vector<std::string> GuardedArguments(
                                              : arg);
     }
   }
+  if (!guarded.empty() && guarded.front() == "help") {
+    guarded.erase(guarded.begin());
+    guarded.emplace_back("--help");
+  }
   std::reverse(guarded.begin(), guarded.end());
   return guarded;
 }
@@ -86,6 +90,31 @@ std::string DescribeExtras(const std::vector<std::string>& extras) {
   return "";
 }
 
+std::string DescribeSurplus(const CLI::App& app) {
+  const auto arguments = app.get_options(
+      [](const CLI::Option* option) { return option->get_positional(); });
+  if (!arguments.empty()) {
+    return "there are too many arguments; quote a value that has spaces";
+  }
+  return absl::StrCat(
+      "there are too many arguments; this command takes only "
+      "options",
+      app.get_option_no_throw("--subject") == nullptr
+          ? ""
+          : ", such as --subject ID");
+}
+
+// Empty if it has all that it requires.
+std::string DescribeMissing(const CLI::App& app) {
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->get_required() || option->count() > 0) continue;
+    return absl::StrCat(option->get_name(), " is required\n  ",
+                        option->get_name(), " ", option->get_type_name(), "  ",
+                        option->get_description());
+  }
+  return "";
+}
+
 class CommandTree {
  public:
   CommandTree(const Commands& commands, GlobalFlags& global) {
@@ -107,6 +136,7 @@ class CommandTree {
   absl::StatusOr<Command*> Parse(const std::vector<std::string>& args) {
     std::string problem;
     bool has_extras = false;
+    bool lacks_option = false;
     try {
       root_.parse(GuardedArguments(args));
     } catch (const CLI::Success& help) {
@@ -115,6 +145,8 @@ class CommandTree {
     } catch (const CLI::ExtrasError&) {
       has_extras = true;
       problem = DescribeExtras(root_.remaining(true));
+    } catch (const CLI::RequiredError&) {
+      lacks_option = true;
     } catch (const CLI::ParseError& error) {
       problem = Unguarded(error.what());
     }
@@ -126,8 +158,8 @@ class CommandTree {
     }
     const auto found = commands_.find(app);
     if (problem.empty() && found != commands_.end()) {
-      if (!has_extras) return found->second;
-      problem = "there are too many arguments; quote a value that has spaces";
+      if (!has_extras && !lacks_option) return found->second;
+      problem = has_extras ? DescribeSurplus(*app) : DescribeMissing(*app);
     }
     if (problem.empty()) {
       problem = "name a command: " +

@@ -11,6 +11,15 @@ namespace {
 
 constexpr uint64_t kMaxObstaclesShown = 20;
 
+// The obstacle's own text speaks of a case, and there is none yet.
+std::string UnknownSubjectAdvice(const v1::Preview& preview) {
+  return preview.targets().empty()
+             ? "no key was found, and no store is searched until a catalog "
+               "lists it; see `keyshred catalog discover`"
+             : "no key and no row was found; an identifier other than the "
+               "subject's id needs --identity, as in --identity email=ADDRESS";
+}
+
 }  // namespace
 
 void PreviewTotals::Add(const v1::Preview& preview, uint64_t line) {
@@ -30,7 +39,10 @@ void PreviewTotals::Add(const v1::Preview& preview, uint64_t line) {
   if (preview.has_obstacle() && ++stopped_ <= kMaxObstaclesShown) {
     absl::StrAppend(&obstacles_, "Would stop",
                     line == 0 ? "" : absl::StrCat(" for line ", line), ": ",
-                    preview.obstacle().detail(), "\n");
+                    preview.obstacle().cause() == v1::Obstacle::UNKNOWN_SUBJECT
+                        ? UnknownSubjectAdvice(preview)
+                        : preview.obstacle().detail(),
+                    "\n");
   }
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/command.h"
+#include "cli/earlier_vault.h"
 #include "cli/locations.h"
 #include "cli/unseal_key.h"
 #include "crypto/random.h"
@@ -97,6 +98,7 @@ class InitCommand : public Command {
     }
     KS_ASSIGN_OR_RETURN(const server::Settings settings, Choose(dir, id));
     if (join_) return Join(context, settings);
+    KS_RETURN_IF_ERROR(AskBeforeReplacingLostVault(context, dir));
     KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadFirstUnsealKey());
     KS_ASSIGN_OR_RETURN(const std::string verifier_key,
                         Create(context, settings, id, unseal_key));
@@ -154,15 +156,9 @@ class InitCommand : public Command {
 
   static absl::Status SaveNewSettings(Context& context,
                                       const server::Settings& settings) {
-    KS_ASSIGN_OR_RETURN(const auto earlier, server::CreateSettings(settings));
-    if (earlier) {
-      context.Note(absl::StrCat(
-          "Another vault was in this directory, and the new one has none of "
-          "its keys. To bring it back, copy ",
-          *earlier,
-          " to settings.yaml in an empty directory and run `keyshred vault "
-          "restore` there."));
-    }
+    KS_RETURN_IF_ERROR(server::CreateSettings(settings));
+    const std::string advice = EarlierVaultAdvice(settings);
+    if (!advice.empty()) context.Note(advice);
     return absl::OkStatus();
   }
 

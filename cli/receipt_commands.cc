@@ -74,7 +74,10 @@ class ReceiptCommand : public Command {
 class VerifyCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Add("FILE", path_, "A receipt or a certificate").Required();
-    flags.Add("--key KEY", key_, "The vault's verifier key").Required();
+    flags
+        .Add("--key KEY", key_,
+             "The vault's verifier key, which `init` and `status` print")
+        .Required();
     flags.Add("--require STATE", requirements_,
               "Another state than VERIFIED, \"any\", or \"final\"");
     flags.Subject(subject_.id);

@@ -93,8 +93,8 @@ class ManifestApply : public Command {
     flags.Add("FILE", path_, "From `manifest export`").Required();
     flags
         .Add("--store NAME=LOCATION", stores_,
-             "A restored copy: a path, a URL, or env:VARIABLE for a URL with a "
-             "password")
+             "A store of the catalog, and its restored copy: a path, a URL, or "
+             "env:VARIABLE for a URL with a password")
         .Required();
     flags.Add("--dry-run", dry_run_, "Show what would go, and change nothing");
     flags.Add("--restore ID", *first_.mutable_restore(),
@@ -142,7 +142,9 @@ class ManifestApply : public Command {
     const size_t equals = text.find('=');
     if (equals == 0 || equals == text.npos || equals + 1 == text.size() ||
         absl::StrContains(text.substr(0, equals), "/")) {
-      return absl::InvalidArgumentError("write --store as NAME=LOCATION");
+      return absl::InvalidArgumentError(
+          "write --store as NAME=LOCATION, with the store's name in the "
+          "catalog");
     }
     std::string location(text.substr(equals + 1));
     if (location.starts_with("env:")) {

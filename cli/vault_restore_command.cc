@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/command.h"
+#include "cli/earlier_vault.h"
 #include "cli/folder_lock.h"
 #include "cli/io.h"
 #include "cli/locations.h"
@@ -107,7 +108,9 @@ class VaultRestore : public Command {
     if (is_new && backup_.empty() && !locations_.NamesBoth()) {
       return absl::NotFoundError(absl::StrCat(
           found.status().message(),
-          ". Give a backup file, or both --custody and --journal"));
+          ". Name the directory that the vault was in, or give a backup file, "
+          "or both --custody and --journal, which by default are below ",
+          server::StateDir().value_or("the state directory")));
     }
     if (!is_new) {
       KS_ASSIGN_OR_RETURN(settings_, std::move(found));
@@ -237,11 +240,12 @@ class VaultRestore : public Command {
                    {"ledger_entries", contents.ledger_entries},
                    {"gap", !rebuilt.gap.empty()},
                    {"loss", loss}};
+    const std::string earlier = EarlierVaultAdvice(settings_);
     std::string text = absl::StrCat(
         drill_ ? "A restore would bring back " : "Restored ",
         contents.live_keys, " key(s) and ", contents.ledger_entries,
         " ledger entries from ", rebuilt.source, ". ",
-        loss.empty() ? "Nothing is lost." : loss);
+        loss.empty() && earlier.empty() ? "Nothing is lost." : loss);
     if (rebuilt.backup) {
       report["backup"] = ValueOf(*rebuilt.backup);
       absl::StrAppend(&text, "\nVault backup ", ValueOf(*rebuilt.backup),
@@ -256,6 +260,7 @@ class VaultRestore : public Command {
     }
     if (!drill_) absl::StrAppend(&text, "\nStart it with `keyshred serve`.");
     context.Print(report, text);
+    if (!earlier.empty()) context.Note(earlier);
   }
 
   std::string backup_;

@@ -11,11 +11,17 @@ namespace keyshred::client {
 
 absl::StatusOr<LocalSocket> LocalSocket::In(const std::string& dir) {
   // A socket's path is at most 107 bytes, and gRPC reads it as a URI.
-  KS_ASSIGN_OR_RETURN(Descriptor opened,
-                      Descriptor::Open(dir, O_PATH | O_DIRECTORY));
+  absl::StatusOr<Descriptor> opened =
+      Descriptor::Open(dir, O_PATH | O_DIRECTORY);
+  if (absl::IsNotFound(opened.status())) {
+    return absl::NotFoundError(
+        "there is no such directory. `keyshred vault restore` brings back a "
+        "vault that was there, and `keyshred init` makes a new one");
+  }
+  KS_RETURN_IF_ERROR(opened.status());
   std::string target =
-      absl::StrCat("unix:/proc/self/fd/", opened.get(), "/", kSocketName);
-  return LocalSocket{std::move(target), std::move(opened)};
+      absl::StrCat("unix:/proc/self/fd/", opened->get(), "/", kSocketName);
+  return LocalSocket{std::move(target), *std::move(opened)};
 }
 
 }  // namespace keyshred::client

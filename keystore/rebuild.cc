@@ -75,8 +75,10 @@ class Rebuilder {
     } else if (sources_.recovery_key == nullptr) {
       return absl::NotFoundError(
           absl::StrCat(custody.status().message(),
-                       "; without custody, only a vault backup and its "
-                       "recovery key restore the vault"));
+                       ". Say where it is with --custody. Without custody, "
+                       "only a vault backup and its "
+                       "recovery key restore the vault: pass --recovery-key "
+                       "and --accept-gap"));
     }
     return absl::OkStatus();
   }

@@ -92,26 +92,37 @@ absl::StatusOr<Settings> RecoverSettings(const std::string& dir) {
   return settings;
 }
 
-absl::StatusOr<std::optional<std::string>> CreateSettings(
-    const Settings& settings) {
+absl::Status CreateSettings(const Settings& settings) {
   KS_RETURN_IF_ERROR(CheckSettings(settings));
   KS_RETURN_IF_ERROR(WriteWithFolders(
       SettingsPath(settings.dir), FormatSettings(settings), IfExists::kFail));
   KS_ASSIGN_OR_RETURN(const std::string copy, SettingsCopyPath(settings.dir));
-  std::optional<std::string> kept;
   if (const auto earlier = ReadSettingsFile(copy);
       earlier.ok() &&
       earlier->custody.locations != settings.custody.locations) {
-    kept = absl::StrCat(copy, ".", absl::ToUnixMillis(Clock::System().Now()));
-    KS_RETURN_IF_ERROR(FileSystem::System().Rename(copy, *kept));
+    const std::string kept =
+        absl::StrCat(copy, ".", absl::ToUnixMillis(Clock::System().Now()));
+    KS_RETURN_IF_ERROR(FileSystem::System().Rename(copy, kept));
   }
-  KS_RETURN_IF_ERROR(CopySettings(settings));
-  return kept;
+  return CopySettings(settings);
+}
+
+std::vector<std::string> EarlierSettingsFiles(const std::string& dir) {
+  std::vector<std::string> files;
+  const absl::StatusOr<std::string> copy = SettingsCopyPath(dir);
+  if (!copy.ok()) return files;
+  std::error_code ignored;
+  for (const auto& file :
+       std::filesystem::directory_iterator(FolderOf(*copy), ignored)) {
+    if (file.path().string().starts_with(*copy + "."))
+      files.push_back(file.path());
+  }
+  return files;
 }
 
 absl::Status SaveSettings(const Settings& settings) {
   const absl::StatusOr<Settings> old = LoadSettings(settings.dir);
-  if (absl::IsNotFound(old.status())) return CreateSettings(settings).status();
+  if (absl::IsNotFound(old.status())) return CreateSettings(settings);
   const std::string text = FormatSettings(settings);
   if (old.ok() && FormatSettings(*old) == text) return absl::OkStatus();
   KS_RETURN_IF_ERROR(

@@ -5,8 +5,8 @@
 #define KEYSHRED_SERVER_DATA_DIR_H_
 
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "keystore/storage/journal.h"
 #include "keystore/storage/postgres_storage.h"
@@ -33,9 +33,11 @@ absl::StatusOr<Settings> RecoverSettings(const std::string& dir);
 
 // Makes `settings.dir` if need be, and writes its settings and their copy.
 // ALREADY_EXISTS if it has settings. A copy that another vault left under the
-// same directory's name is kept, and the result is its new path.
-absl::StatusOr<std::optional<std::string>> CreateSettings(
-    const Settings& settings);
+// same directory's name is kept.
+absl::Status CreateSettings(const Settings& settings);
+
+// The copies that CreateSettings kept for `dir`.
+std::vector<std::string> EarlierSettingsFiles(const std::string& dir);
 
 // As CreateSettings, but replaces settings that differ.
 absl::Status SaveSettings(const Settings& settings);

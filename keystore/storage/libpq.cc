@@ -19,6 +19,7 @@ absl::Status ConnectError(absl::string_view message) {
         {"pg_hba.conf", "pg_hba.conf does not admit this client"},
         {"certificate", "its certificate cannot be verified; set sslrootcert"},
         {"support SSL", "it offers no TLS; sslmode=disable accepts that"},
+        {"FATAL:  database", "there is no such database, or it is closed"},
         {"does not exist", "there is no such role or database"},
         {"no such database", "the pooler has no such database"},
         {"permission denied", "the role may not connect"},

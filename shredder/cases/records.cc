@@ -53,7 +53,8 @@ std::string NewOrderedId(absl::Time now) {
 absl::StatusOr<CaseId> ParseCaseId(absl::string_view text) {
   const std::optional<CaseId> id = CaseId::FromHex(text);
   if (id) return *id;
-  return absl::InvalidArgumentError("a case id is 32 hexadecimal digits");
+  return absl::InvalidArgumentError(
+      "a case id is 32 hexadecimal digits; `keyshred case list` shows them");
 }
 
 CaseId IdOf(const stored::Case& record) {

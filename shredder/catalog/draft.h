@@ -14,6 +14,7 @@ struct DraftRequest {
   std::string name;
   std::string owner;
   std::string password_env;
+  std::string password_file;
 };
 
 // A commented catalog of one live store, for a person to review. It holds no

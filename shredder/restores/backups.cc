@@ -112,9 +112,12 @@ absl::StatusOr<const BackupSet*> FindBackupSet(const Catalog& catalog,
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "the catalog has no backup set '", name, "'",
-      names.empty() ? "; add one, as in backups: {nightly: {store: shop, "
-                      "keep: 35d}}"
-                    : Suggestion(name, names)));
+      names.empty()
+          ? absl::StrCat(
+                "; add one, as in backups: {", name, ": {store: ",
+                catalog.stores.empty() ? "NAME" : catalog.stores[0].name,
+                ", keep: 35d}}")
+          : Suggestion(name, names)));
 }
 
 }  // namespace

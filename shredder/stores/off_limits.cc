@@ -67,7 +67,9 @@ absl::StatusOr<std::string> ReadVariable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   if (value != nullptr && *value != '\0') return value;
   return absl::FailedPreconditionError(
-      absl::StrCat(name, " is not set in the server's environment"));
+      absl::StrCat(name,
+                   " is not set in the server's environment; set it and "
+                   "restart the server"));
 }
 
 }  // namespace keyshred::shredder

@@ -34,24 +34,6 @@ TEST(Init, NeverOverwritesAVaultOrItsCustody) {
   EXPECT_EQ(Must(Unseal(vault, sealed)), "secret");
 }
 
-TEST(Init, SaysHowToGetBackAVaultThatWasInTheSamePlace) {
-  TestServer vault;
-  const std::string sealed = Must(Seal(vault, EncryptFor("5")));
-  vault.Stop();
-  std::filesystem::remove_all(vault.data_dir());
-  EXPECT_THAT(vault.Run({"serve"}), ExitsWith(1, "vault restore"));
-  const Outcome again = vault.Init();
-  ASSERT_THAT(again, ExitsWith(0, "Another vault was in this directory"));
-
-  const size_t start = again.err.find(vault.folder().path());
-  const std::string kept =
-      again.err.substr(start, again.err.find(' ', start) - start);
-  vault.environment()["KEYSHRED_DIR"] = vault.folder() / "again";
-  WriteFile(vault.data_dir() + "/settings.yaml", ReadFile(kept));
-  ASSERT_OK(vault.Start());
-  EXPECT_EQ(Must(Unseal(vault, sealed)), "secret");
-}
-
 TEST(Init, KeepsCustodyAndTheJournalOutOfTheDataDirectory) {
   TestMachine machine;
   EXPECT_THAT(machine.Init("", {"--custody", "vault/custody"}),

@@ -304,7 +304,7 @@ TEST_F(Sqlite, AReaderThatKeepsOldPagesInTheLogDelaysVerification) {
 TEST_F(Sqlite, AMissingFileIsAnErrorAndIsNotCreated) {
   rig_->Apply({kPersonTarget});
   std::filesystem::remove(rig_->db().location());
-  EXPECT_THAT(rig_->Erase("1"), StopsAs(v1::Case::FAILED, "unable to open"));
+  EXPECT_THAT(rig_->Erase("1"), StopsAs(v1::Case::FAILED, "there is no file"));
   EXPECT_FALSE(std::filesystem::exists(rig_->db().location()));
 }
 

@@ -55,6 +55,11 @@ class TableChecker {
     findings_.back().level = Finding::kWarning;
   }
 
+  // One missing index is one finding, however many reads it would serve.
+  void WarnUnindexed(const std::string& columns, absl::string_view why) {
+    if (unindexed_.insert(columns).second) Warn("unindexed", columns, " ", why);
+  }
+
   // Passes on only a failure of the connection.
   absl::Status Report(const char* code, const std::string& what,
                       const absl::Status& status) {
@@ -100,9 +105,11 @@ class TableChecker {
           columns.push_back(column);
         }
       }
-      Warn("unindexed", fitted.table->name, "(", ColumnNames(columns), ") ",
-           exact.empty() ? "is compared in normalized form" : "has no index",
-           ", so each batch reads the whole table");
+      WarnUnindexed(
+          absl::StrCat(fitted.table->name, "(", ColumnNames(columns), ")"),
+          absl::StrCat(
+              exact.empty() ? "is compared in normalized form" : "has no index",
+              ", so each batch reads the whole table"));
     }
   }
 
@@ -172,8 +179,9 @@ class TableChecker {
                                                   " FROM ", key.child->sql,
                                                   " WHERE 1 = 0"))));
       if (!CanSeek(session_.schema, *key.child, key.from)) {
-        Warn("unindexed", key.Describe(), " points here and has no index, so ",
-             "each deleted row makes the database read that table");
+        WarnUnindexed(key.Describe(),
+                      "points here and has no index, so "
+                      "each deleted row makes the database read that table");
       }
       if (!covered_.contains(key.child) &&
           fitted.target->if_referenced == IfReferenced::kBlock) {
@@ -228,6 +236,7 @@ class TableChecker {
   const Session& session_;
   const Setting* place_ = nullptr;  // What is being checked.
   std::set<const Table*> covered_;
+  std::set<std::string> unindexed_;
   std::vector<Finding> findings_;
 };
 

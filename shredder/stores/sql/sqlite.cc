@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 
@@ -161,6 +162,9 @@ class SqliteConnection final : public Connection {
       code = sqlite3_create_function(
           db_, "keyshred_canonical", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
           nullptr, SqliteCanonical, nullptr, nullptr);
+    }
+    if (code != SQLITE_OK && sqlite3_system_errno(db_) == ENOENT) {
+      return absl::FailedPreconditionError("there is no file " + path);
     }
     if (code != SQLITE_OK) return Annotate(SqliteError(code), path);
     sqlite3_busy_timeout(db_, kSqliteBusyMilliseconds);

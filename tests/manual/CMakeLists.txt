@@ -1,0 +1,1 @@
+keyshred_test(manual keyshred::harness)
