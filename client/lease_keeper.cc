@@ -16,6 +16,8 @@ constexpr absl::Duration kLongestWait = absl::Seconds(1);
 // With several nodes, complaints and leases to hand back need attention too.
 constexpr absl::Duration kLongestWaitInCluster = absl::Milliseconds(250);
 constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
+// When the database fails, nodes say so within this time of one another.
+constexpr absl::Duration kSpreadOfBadNews = absl::Seconds(2);
 
 absl::Status VaultIsSilent() {
   return Error(Reason::kUnreachable, "the vault does not answer");
@@ -95,6 +97,7 @@ absl::Status LeaseKeeper::HoldLease() {
   // The keys in hand are worth more than a lease from a node that has none.
   if (!choice.state.ok() && cache_.IsLive()) return choice.state;
   node_ = choice.node;
+  refusing_since_ = absl::InfiniteDuration();
   KS_ASSIGN_OR_RETURN(const auto stream,
                       node_->Open("Leases/Lease", absl::InfiniteDuration()));
   const auto publish = [this](Stream* current) {
@@ -160,7 +163,13 @@ bool LeaseKeeper::ShouldLeaveNode() {
   const Complaint complaint = std::exchange(complaint_, {});
   lock.unlock();
   if (complaint.node != node_ || !granted_ || stopping_) return false;
-  return (complaint.insists || !node_->Probe(kProbeTimeout).ok()) &&
+  if (complaint.insists) return AnotherNodeServes();
+  const Health health = HealthOf(node_->Probe(kProbeTimeout));
+  const absl::Duration now = Clock::System().Uptime();
+  refusing_since_ = health == Health::kRefusing ? std::min(refusing_since_, now)
+                                                : absl::InfiniteDuration();
+  return (health >= Health::kSilent ||
+          now >= refusing_since_ + kSpreadOfBadNews) &&
          AnotherNodeServes();
 }
 

@@ -38,8 +38,8 @@ class LeaseKeeper {
   // The node that granted the cache's lease. Not null once there has been one.
   Node* granter() const { return granter_; }
   // Says that a fetch from `node` is slow or has failed. A new lease wipes the
-  // cache, so it moves only if the node fails a probe, or the caller insists,
-  // and only to a node that serves.
+  // cache, so it moves only if the node fails its probes, or the caller
+  // insists, and only to a node that serves.
   void Doubt(const Node& node, bool insist);
 
  private:
@@ -66,6 +66,8 @@ class LeaseKeeper {
   // Only the thread uses these.
   Node* node_ = nullptr;  // Of the latest stream.
   bool granted_ = false;  // On the latest stream.
+  // Since when `node_` has said that it does not serve.
+  absl::Duration refusing_since_ = absl::InfiniteDuration();
   HeldLease held_;
   LeaseReturns returns_;
 

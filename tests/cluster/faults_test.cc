@@ -70,7 +70,7 @@ TEST(Faults, TheHistoryKeepsEveryGuarantee) {
   cluster.Reconnect(node);
 
   withstand("database promoted:", cluster.AwaitWriter(), [&] {
-    Crash(*primary);
+    cluster.KillDatabase(*primary);
     Promote(*standby);
   });
 

@@ -167,6 +167,20 @@ TEST_F(Nodes, ALeaseThatMovesIsHandedBack) {
   expect_prompt_erasure(drained, "2");
 }
 
+TEST_F(Nodes, AClientKeepsItsCacheWhileNoneReachesTheDatabase) {
+  TestCluster cluster({.settings = "lease: 5m\n"});
+  const Client client =
+      ClientLeasingAt(cluster[cluster.After(cluster.AwaitWriter())],
+                      {cluster.AtAll(), absl::Minutes(1)});
+  const std::string sealed = Must(client.Encrypt({"5"}, "five"));
+  for (int node = 0; node < cluster.size(); ++node) cluster.CutOff(node);
+  EXPECT_THAT(client.WithTimeout(absl::Seconds(6)).Encrypt({"6"}, "six"),
+              HasReason(Reason::kUnreachable));
+  EXPECT_OK(client.Decrypt(sealed));
+  for (int node = 0; node < cluster.size(); ++node) cluster.Reconnect(node);
+  EXPECT_OK(client.Encrypt({"6"}, "six"));
+}
+
 TEST_F(Nodes, WaitsForACaseOutlastTheWriter) {
   const TestCluster cluster({.nodes = 2, .settings = "lease: 1s\n"});
   TestServer& writer = cluster[cluster.AwaitWriter()];

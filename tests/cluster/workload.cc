@@ -28,13 +28,15 @@ constexpr absl::Duration kLongestRecovery = absl::Minutes(3);
 
 absl::Duration UptimeNow() { return Clock::System().Uptime(); }
 
-// The longest time between the ends of a caller's successes, from `since` on.
+// The longest time, after `fault`, within which no call of `caller` both began
+// and succeeded. One that began earlier may have been committed earlier.
 absl::Duration LongestGap(const History& history, const std::string& caller,
-                          absl::Duration since) {
+                          absl::Duration fault) {
   absl::Duration longest;
+  absl::Duration since = fault;
   for (const History::Use& use : history.uses) {
-    if (use.caller == caller && use.status.ok() && use.end > since) {
-      longest = std::max(longest, use.end - std::exchange(since, use.end));
+    if (use.caller == caller && use.status.ok() && use.begin > fault) {
+      longest = std::max(longest, use.end - std::exchange(since, use.begin));
     }
   }
   return longest;

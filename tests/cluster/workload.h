@@ -36,7 +36,7 @@ class Workload {
 
   // What the clients noticed of one fault.
   struct Outage {
-    // The longest time between two new keys.
+    // The longest time in which no key was made.
     absl::Duration of_calls;
     absl::Duration of_library;
     // The slowest call of a warm client.
