@@ -10,7 +10,7 @@
 #include "cli/locations.h"
 #include "cli/unseal_key.h"
 #include "crypto/random.h"
-#include "keystore/epoch_keys.h"
+#include "keystore/recovery.h"
 #include "server/data_dir.h"
 #include "server/tls.h"
 
@@ -58,26 +58,6 @@ std::string WhatToKeep(const server::Settings& settings,
       ", run `keyshred vault backup`.\n\n"
       "Give auditors the verifier key, which is public:\n  ",
       verifier_key);
-}
-
-// Returns the vault's id.
-absl::StatusOr<VaultId> CheckBelongTogether(const keystore::VaultParts& parts) {
-  KS_ASSIGN_OR_RETURN(const keystore::Position mark, parts.custody.LoadMark());
-  KS_ASSIGN_OR_RETURN(const auto sealed,
-                      keystore::ReadSealedHead(parts.storage));
-  if (!sealed) {
-    return absl::NotFoundError("the PostgreSQL database holds no vault");
-  }
-  KS_ASSIGN_OR_RETURN(const auto custody, parts.custody.Load());
-  KS_ASSIGN_OR_RETURN(
-      const keystore::Head head,
-      keystore::OpenHeadWithCustody(custody, *sealed, "the database"));
-  if (head.fields.instance != custody.owner ||
-      head.label.position.number < mark.number) {
-    return absl::FailedPreconditionError(
-        "the database is an earlier copy of this vault, not the one in use");
-  }
-  return custody.vault;
 }
 
 class InitCommand : public Command {
@@ -146,7 +126,12 @@ class InitCommand : public Command {
     KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadUnsealKey());
     KS_ASSIGN_OR_RETURN(const server::OpenedParts opened,
                         server::OpenParts(settings, unseal_key));
-    KS_ASSIGN_OR_RETURN(const VaultId id, CheckBelongTogether(opened.parts()));
+    VaultId id;
+    KS_RETURN_IF_ERROR(keystore::WithCurrentHead(
+        opened.parts(), [&](keystore::Snapshot&, const keystore::Head& head) {
+          id = head.label.vault;
+          return absl::OkStatus();
+        }));
     KS_RETURN_IF_ERROR(SaveNewSettings(context, settings));
     context.Print(Json{{"vault", id.ToHex()}, {"dir", settings.dir}},
                   absl::StrCat("Made a node in ", settings.dir,

@@ -20,6 +20,12 @@ void LocationFlags::Declare(Flags& flags) {
             "A PostgreSQL database, in place of LMDB and the journal");
 }
 
+std::string LocationFlags::TakeJournal() {
+  std::error_code ignored;
+  return server::ResolveLocation(std::exchange(journal_, ""),
+                                 std::filesystem::current_path(ignored));
+}
+
 absl::Status LocationFlags::Apply(const VaultId& vault,
                                   server::Settings& settings) const {
   std::error_code ignored;

@@ -21,6 +21,11 @@ class LocationFlags {
     return !custody_.empty() && !(journal_.empty() && storage_.empty());
   }
 
+  bool NamesStorage() const { return !storage_.empty(); }
+
+  // Returns the journal that was given, which Apply then leaves out.
+  std::string TakeJournal();
+
   // Puts what was given in `settings`, and `vault`'s defaults where those name
   // nothing. Then checks them.
   absl::Status Apply(const VaultId& vault, server::Settings& settings) const;

@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <string>
@@ -17,6 +19,7 @@
 #include "cli/scratch_storage.h"
 #include "cli/unseal_key.h"
 #include "keystore/rebuild.h"
+#include "keystore/recovery.h"
 #include "keystore/scan.h"
 #include "server/data_dir.h"
 
@@ -35,8 +38,9 @@ class MappedCopies {
     }
   }
 
-  // A file, a disk, or every file in and below a folder.
+  // A file, a disk, every file in and below a folder, or a database.
   absl::Status Add(const std::string& path) {
+    if (keystore::IsPostgresUrl(path)) return AddDatabase(path);
     namespace fs = std::filesystem;
     std::error_code error;
     if (!fs::is_directory(path, error)) return AddFile(path);
@@ -57,11 +61,36 @@ class MappedCopies {
   absl::Status AddFile(const std::string& path) {
     KS_ASSIGN_OR_RETURN(const Descriptor file,
                         Descriptor::Open(path, O_RDONLY | O_NONBLOCK));
-    const off_t size = lseek(file.get(), 0, SEEK_END);
+    return Map(file.get(), path);
+  }
+
+  // Its head and key tree go through a nameless file, since they may be larger
+  // than memory.
+  absl::Status AddDatabase(const std::string& url) {
+    KS_ASSIGN_OR_RETURN(
+        const auto database,
+        keystore::OpenPostgresStorage(url, keystore::PostgresUse::kInspect));
+    KS_ASSIGN_OR_RETURN(const auto snapshot, database->Read());
+    const char* const name = "a temporary file";
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(),
+                                                     std::fclose);
+    if (file == nullptr) return SystemError("make", name);
+    KS_RETURN_IF_ERROR(keystore::ScanTree(
+        *snapshot, [&](absl::string_view, absl::string_view value) {
+          std::ignore = std::fwrite(value.data(), 1, value.size(), file.get());
+        }));
+    if (std::fflush(file.get()) != 0 || std::ferror(file.get()) != 0) {
+      return SystemError("write", name);
+    }
+    return Map(fileno(file.get()), name);
+  }
+
+  absl::Status Map(int file, const std::string& path) {
+    const off_t size = lseek(file, 0, SEEK_END);
     if (size == 0) return absl::OkStatus();
     void* const bytes =
         size < 0 ? MAP_FAILED
-                 : mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+                 : mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
     if (bytes == MAP_FAILED) return SystemError("map", path);
     copies_.emplace_back(static_cast<const char*>(bytes), size);
     return absl::OkStatus();
@@ -70,14 +99,26 @@ class MappedCopies {
   std::vector<absl::string_view> copies_;
 };
 
-// Today's state comes from the journal, which a running server lets us read.
-absl::StatusOr<keystore::ScanReport> ScanAgainstToday(
-    const server::Settings& settings, const MappedCopies& mapped) {
-  KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadUnsealKey());
-  KS_ASSIGN_OR_RETURN(const auto custody,
-                      server::OpenCustody(settings, unseal_key));
-  KS_ASSIGN_OR_RETURN(const keystore::CustodyState state, custody->Load());
-  KS_ASSIGN_OR_RETURN(const keystore::Position mark, custody->LoadMark());
+using StateView =
+    absl::FunctionRef<absl::Status(keystore::Snapshot&, keystore::Draft&)>;
+
+absl::Status ReadTodayFromDatabase(const server::Settings& settings,
+                                   keystore::Custody& custody, StateView view) {
+  KS_ASSIGN_OR_RETURN(const auto database,
+                      keystore::OpenPostgresStorage(
+                          settings.storage, keystore::PostgresUse::kOpen));
+  const Clock& clock = Clock::System();
+  return keystore::WithCurrentHead(
+      {*database, nullptr, custody, clock, database.get()},
+      [&](keystore::Snapshot& snapshot, const keystore::Head& head) {
+        return keystore::WithDraft(snapshot, head, clock.Now(), view);
+      });
+}
+
+// A running server lets us read its journal, and not its LMDB.
+absl::Status ReadTodayFromJournal(const server::Settings& settings,
+                                  keystore::Custody& custody, StateView view) {
+  KS_ASSIGN_OR_RETURN(const keystore::Position mark, custody.LoadMark());
   KS_ASSIGN_OR_RETURN(
       const auto journal,
       keystore::Journal::Open(FileSystem::System(), settings.journal,
@@ -90,16 +131,25 @@ absl::StatusOr<keystore::ScanReport> ScanAgainstToday(
   KS_ASSIGN_OR_RETURN(const auto scratch, ScratchStorage::Create());
   KS_ASSIGN_OR_RETURN(
       const keystore::Rebuilt today,
-      keystore::Rebuild({*custody, journal.get()}, scratch->storage()));
-  keystore::ScanReport report;
-  KS_RETURN_IF_ERROR(keystore::WithDraft(
-      scratch->storage(), today.head, Clock::System().Now(),
-      [&](keystore::Snapshot& snapshot,
-          keystore::Draft& reader) -> absl::Status {
-        KS_ASSIGN_OR_RETURN(report, keystore::ScanCopies(mapped.copies(), state,
-                                                         snapshot, reader));
-        return absl::OkStatus();
-      }));
+      keystore::Rebuild({custody, journal.get()}, scratch->storage()));
+  return keystore::WithDraft(scratch->storage(), today.head,
+                             Clock::System().Now(), view);
+}
+
+absl::StatusOr<keystore::ScanReport> ScanAgainstToday(
+    const server::Settings& settings, const MappedCopies& mapped) {
+  KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadUnsealKey());
+  KS_ASSIGN_OR_RETURN(const auto custody,
+                      server::OpenCustody(settings, unseal_key));
+  KS_ASSIGN_OR_RETURN(const keystore::CustodyState state, custody->Load());
+  absl::StatusOr<keystore::ScanReport> report;
+  const auto scan = [&](keystore::Snapshot& snapshot, keystore::Draft& reader) {
+    report = keystore::ScanCopies(mapped.copies(), state, snapshot, reader);
+    return report.status();
+  };
+  KS_RETURN_IF_ERROR(settings.storage.empty()
+                         ? ReadTodayFromJournal(settings, *custody, scan)
+                         : ReadTodayFromDatabase(settings, *custody, scan));
   return report;
 }
 
@@ -107,8 +157,8 @@ class AuditScan : public Command {
   void Declare(Flags& flags) override {
     flags
         .Add("PATH", paths_,
-             "Copies of storage, journals or vault backups: files, folders or "
-             "disks")
+             "Copies of storage, journals or vault backups: files, folders, "
+             "disks or PostgreSQL URLs")
         .Required();
   }
 
@@ -117,7 +167,9 @@ class AuditScan : public Command {
     std::vector<std::ptrdiff_t> ends;
     for (const std::string& path : paths_) {
       if (const absl::Status added = mapped.Add(path); !added.ok()) {
-        return absl::InvalidArgumentError(added.message());
+        return absl::IsUnavailable(added)
+                   ? added
+                   : absl::InvalidArgumentError(added.message());
       }
       ends.push_back(std::ssize(mapped.copies()));
     }

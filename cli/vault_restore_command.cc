@@ -12,6 +12,7 @@
 #include "cli/io.h"
 #include "cli/locations.h"
 #include "cli/recovery_key.h"
+#include "cli/restore_databases.h"
 #include "cli/scratch_storage.h"
 #include "cli/unseal_key.h"
 #include "keystore/backup.h"
@@ -48,7 +49,8 @@ std::string ReappliedText(const shredder::Reapplied& counts) {
 
 class VaultRestore : public Command {
   void Declare(Flags& flags) override {
-    flags.Add("FILE", backup_, "A vault backup. Not needed with the journal");
+    flags.Add("FILE", backup_,
+              "A vault backup. Not needed with the journal or the database");
     flags.Add("--drill", drill_, "Check everything, and change nothing");
     flags.Add("--recovery-key FILE", recovery_key_path_,
               "The backup's recovery key, if custody does not open it");
@@ -64,6 +66,7 @@ class VaultRestore : public Command {
     KS_ASSIGN_OR_RETURN(const std::string dir, context.DataDir());
     KS_RETURN_IF_ERROR(ChooseSettings(dir));
     KS_RETURN_IF_ERROR(OpenSources(context));
+    KS_RETURN_IF_ERROR(OpenDatabases(context));
     KS_ASSIGN_OR_RETURN(const auto scratch,
                         ScratchStorage::Create(drill_ ? "" : dir));
     KS_ASSIGN_OR_RETURN(const keystore::Rebuilt rebuilt,
@@ -109,13 +112,17 @@ class VaultRestore : public Command {
       return absl::NotFoundError(absl::StrCat(
           found.status().message(),
           ". Name the directory that the vault was in, or give a backup file, "
-          "or both --custody and --journal, which by default are below ",
+          "or --custody with --storage or --journal. By default, custody and "
+          "the journal are below ",
           server::StateDir().value_or("the state directory")));
     }
     if (!is_new) {
       KS_ASSIGN_OR_RETURN(settings_, std::move(found));
     }
     settings_.dir = dir;
+    earlier_url_ = settings_.storage;
+    if (locations_.NamesStorage()) journal_folder_ = locations_.TakeJournal();
+    if (journal_folder_.empty()) journal_folder_ = settings_.journal;
     keystore::HeadLabel label;
     if (!backup_.empty()) {
       KS_ASSIGN_OR_RETURN(const ByteSource source, OpenInput(backup_));
@@ -123,7 +130,10 @@ class VaultRestore : public Command {
                           keystore::BackupHeader::Read(source));
       KS_ASSIGN_OR_RETURN(label, keystore::ParseHeadLabel(header.head));
     }
-    return locations_.Apply(label.vault, settings_);
+    vault_ = label.vault;
+    KS_RETURN_IF_ERROR(locations_.Apply(vault_, settings_));
+    if (settings_.storage.empty()) journal_folder_ = settings_.journal;
+    return absl::OkStatus();
   }
 
   absl::Status OpenSources(Context& context) {
@@ -134,24 +144,16 @@ class VaultRestore : public Command {
       KS_RETURN_IF_ERROR(
           Annotate(lock.status(), "stop the server before restoring"));
       lock_ = *std::move(lock);
-      if (!AwaitUnlocked(settings_.journal, kTimeToStop)) {
+      if (!journal_folder_.empty() &&
+          !AwaitUnlocked(journal_folder_, kTimeToStop)) {
         return absl::FailedPreconditionError(absl::StrCat(
             "stop the server before restoring: it still writes the journal in ",
-            settings_.journal));
+            journal_folder_));
       }
     }
     KS_ASSIGN_OR_RETURN(const crypto::Secret unseal_key, ReadUnsealKey());
     KS_ASSIGN_OR_RETURN(custody_, server::OpenCustody(settings_, unseal_key));
-    auto journal = keystore::Journal::Open(files, settings_.journal,
-                                           {.read_only = drill_});
-    if (!journal.ok()) {
-      return absl::Status(
-          journal.status().code(),
-          absl::StrCat(journal.status().message(),
-                       ". To go on without this journal, name a new folder "
-                       "with --journal"));
-    }
-    journal_ = *std::move(journal);
+    if (!journal_folder_.empty()) KS_RETURN_IF_ERROR(OpenJournal());
 
     // A drill asks what would be left without the data directory.
     if (drill_ || !HasStorage()) return absl::OkStatus();
@@ -165,6 +167,35 @@ class VaultRestore : public Command {
     return absl::OkStatus();
   }
 
+  absl::Status OpenJournal() {
+    auto journal = keystore::Journal::Open(
+        FileSystem::System(), journal_folder_, {.read_only = drill_});
+    if (!journal.ok()) {
+      return absl::Status(
+          journal.status().code(),
+          absl::StrCat(journal.status().message(),
+                       ". To go on without this journal, name a new folder "
+                       "with --journal"));
+    }
+    journal_ = *std::move(journal);
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenDatabases(Context& context) {
+    databases_.emplace(context, settings_, *custody_);
+    if (settings_.storage.empty() && earlier_url_.empty()) {
+      return absl::OkStatus();
+    }
+    const absl::StatusOr<keystore::CustodyState> custody = custody_->Load();
+    if (custody.ok()) {
+      vault_ = custody->vault;
+    } else if (!absl::IsNotFound(custody.status()) || !recovery_key_) {
+      return custody.status();
+    }
+    KS_RETURN_IF_ERROR(databases_->Open(earlier_url_, vault_, drill_));
+    return drill_ ? absl::OkStatus() : databases_->Hold();
+  }
+
   bool HasStorage() const {
     std::error_code ignored;
     return std::filesystem::exists(server::StoragePath(settings_.dir), ignored);
@@ -175,6 +206,7 @@ class VaultRestore : public Command {
     if (!backup_.empty())
       sources.backup = [this] { return OpenInput(backup_); };
     if (recovery_key_) sources.recovery_key = &*recovery_key_;
+    databases_->AddTo(sources);
     return sources;
   }
 
@@ -200,7 +232,7 @@ class VaultRestore : public Command {
           "subjects erased after ",
           manifest_.empty() ? "it" : "the manifest", " are back.");
     }
-    if (rebuilt.ends_with_journal) return "";
+    if (rebuilt.ends_with_journal || rebuilt.from_database) return "";
     return absl::StrCat("No journal goes on from ", rebuilt.source,
                         ". Keys made after it, if any, are lost.");
   }
@@ -209,8 +241,11 @@ class VaultRestore : public Command {
                        const keystore::Rebuilt& rebuilt,
                        const keystore::TakeoverOptions& options) {
     const std::string folder = server::StoragePath(settings_.dir);
+    const bool to_database = !settings_.storage.empty();
     storage_.reset();
-    KS_RETURN_IF_ERROR(server::SaveSettings(settings_));
+    if (to_database) {
+      KS_RETURN_IF_ERROR(databases_->Fill(scratch.storage(), rebuilt));
+    }
     if (HasStorage()) {
       const std::string aside = absl::StrCat(
           folder, ".replaced-", absl::ToUnixMillis(Clock::System().Now()));
@@ -218,11 +253,24 @@ class VaultRestore : public Command {
       context.Note(absl::StrCat("The earlier storage is now ", aside,
                                 ". Delete it when all is well."));
     }
-    KS_RETURN_IF_ERROR(scratch.MoveTo(folder));
+    if (!to_database) KS_RETURN_IF_ERROR(scratch.MoveTo(folder));
+    // Not sooner, so that a second try still finds where the vault was.
+    KS_RETURN_IF_ERROR(server::SaveSettings(settings_));
+    const Clock& clock = Clock::System();
+    if (to_database) {
+      KS_RETURN_IF_ERROR(keystore::TakeOver(
+          {databases_->held(), nullptr, *custody_, clock}, rebuilt, options));
+      keystore::SharedStorage& database = databases_->Release();
+      return StartOnce({database, nullptr, *custody_, clock, &database});
+    }
     KS_ASSIGN_OR_RETURN(storage_, keystore::OpenLmdbStorage(folder));
     const keystore::VaultParts parts{*storage_, journal_.get(), *custody_,
-                                     Clock::System()};
+                                     clock};
     KS_RETURN_IF_ERROR(keystore::TakeOver(parts, rebuilt, options));
+    return StartOnce(parts);
+  }
+
+  absl::Status StartOnce(const keystore::VaultParts& parts) const {
     KS_ASSIGN_OR_RETURN(const auto vault,
                         keystore::Vault::Open(parts, settings_.vault));
     KS_RETURN_IF_ERROR(server::PublishAuthority(*vault, settings_.dir));
@@ -271,11 +319,16 @@ class VaultRestore : public Command {
   LocationFlags locations_;
 
   server::Settings settings_;
+  // Where the vault is now. In a move, the settings name only its new place.
+  std::string journal_folder_;
+  std::string earlier_url_;
+  VaultId vault_;
   std::optional<crypto::Key> recovery_key_;
   std::unique_ptr<File> lock_;
   std::unique_ptr<keystore::Custody> custody_;
   std::unique_ptr<keystore::Journal> journal_;
   std::unique_ptr<keystore::Storage> storage_;
+  std::optional<RestoreDatabases> databases_;
   std::optional<shredder::Reapplied> reapplied_;
 };
 
@@ -283,7 +336,7 @@ class VaultRestore : public Command {
 
 void AddVaultRestoreCommands(Commands& commands) {
   commands.Add<VaultRestore>(
-      "vault restore", "Bring the vault back from its journal or a backup");
+      "vault restore", "Bring the vault back, or move it to other storage");
 }
 
 }  // namespace keyshred::cli

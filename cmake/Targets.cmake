@@ -45,3 +45,13 @@ function(keyshred_test name)
   keyshred_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
   keyshred_test_of(${name} "${sources}" ${ARGN})
 endfunction()
+
+# keyshred_test_on_postgres(NAME PATTERNS...) runs NAME_test again with its
+# vaults in PostgreSQL, but for the tests that match a pattern.
+function(keyshred_test_on_postgres name)
+  list(JOIN ARGN ":" left_out)
+  add_test(NAME ${name}_postgres COMMAND ${name}_test --gtest_filter=-${left_out}
+    --gtest_output=json:${PROJECT_BINARY_DIR}/test-reports/${name}_postgres.json)
+  set_tests_properties(${name}_postgres PROPERTIES TIMEOUT 900
+    SKIP_RETURN_CODE 77 ENVIRONMENT KEYSHRED_TEST_STORAGE=postgres)
+endfunction()

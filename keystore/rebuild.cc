@@ -1,6 +1,8 @@
 #include "keystore/rebuild.h"
 
 #include <algorithm>
+#include <map>
+#include <memory>
 #include <utility>
 
 #include "base/status.h"
@@ -20,9 +22,8 @@ struct Candidate {
   std::function<absl::Status(BatchSink)> produce;
 };
 
-absl::Status CopyStorage(Storage& storage, BatchSink load) {
-  KS_ASSIGN_OR_RETURN(const auto snapshot, storage.Read());
-  return snapshot->Scan(
+absl::Status ProduceEntries(Snapshot& snapshot, BatchSink load) {
+  return snapshot.Scan(
       "",
       [&](absl::string_view key,
           absl::string_view value) -> absl::StatusOr<bool> {
@@ -43,7 +44,12 @@ class Rebuilder {
       KS_RETURN_IF_ERROR(AddBackup());
       KS_ASSIGN_OR_RETURN(from_backup, Load(candidates_.front()));
     }
-    KS_RETURN_IF_ERROR(AddStorage());
+    if (sources_.storage != nullptr) {
+      KS_RETURN_IF_ERROR(AddStorage("storage", *sources_.storage));
+    }
+    for (const auto& [name, database] : sources_.databases) {
+      KS_RETURN_IF_ERROR(AddDatabase(name, *database));
+    }
     KS_RETURN_IF_ERROR(AddJournal());
     std::stable_sort(candidates_.begin(), candidates_.end(),
                      [](const Candidate& a, const Candidate& b) {
@@ -55,6 +61,8 @@ class Rebuilder {
     for (const Candidate& candidate : candidates_) {
       absl::StatusOr<Rebuilt> rebuilt = Load(candidate);
       if (rebuilt.ok()) return Finish(*std::move(rebuilt));
+      // A source that is out of reach for now is not damaged.
+      if (absl::IsUnavailable(rebuilt.status())) return rebuilt.status();
       problems_.push_back(rebuilt.status());
     }
     if (problems_.empty()) {
@@ -94,19 +102,29 @@ class Rebuilder {
                });
   }
 
-  absl::Status AddStorage() {
-    if (sources_.storage == nullptr) return absl::OkStatus();
-    const auto sealed = ReadSealedHead(*sources_.storage);
-    if (sealed.ok() && !sealed->has_value()) return absl::OkStatus();
-    absl::Status added =
-        sealed.ok() ? Add("storage", sealed->value_or(""),
-                          [this](BatchSink load) {
-                            return CopyStorage(*sources_.storage, load);
-                          })
-                    : sealed.status();
-    if (absl::IsFailedPrecondition(added)) return added;
-    if (!added.ok()) problems_.push_back(Annotate(added, "storage"));
+  absl::Status AddStorage(const std::string& name, Storage& storage) {
+    const auto add = [&]() -> absl::Status {
+      KS_ASSIGN_OR_RETURN(const std::shared_ptr<Snapshot> snapshot,
+                          storage.Read());
+      KS_ASSIGN_OR_RETURN(const auto sealed, snapshot->Get(tables::kHead));
+      if (!sealed) return absl::OkStatus();
+      return Add(name, std::string(*sealed), [snapshot](BatchSink load) {
+        return ProduceEntries(*snapshot, load);
+      });
+    };
+    absl::Status added = add();
+    if (absl::IsFailedPrecondition(added) || absl::IsUnavailable(added)) {
+      return added;
+    }
+    if (!added.ok()) problems_.push_back(Annotate(added, name));
     return absl::OkStatus();
+  }
+
+  absl::Status AddDatabase(const std::string& name, Storage& database) {
+    if (custody_) {
+      KS_ASSIGN_OR_RETURN(database_marks_[name], sources_.custody.LoadMark());
+    }
+    return AddStorage(name, database);
   }
 
   // The journal alone, then each other source with the commits after it, for
@@ -194,7 +212,10 @@ class Rebuilder {
       rebuilt.gap = "only its recovery key vouches for the backup";
       return rebuilt;
     }
-    KS_ASSIGN_OR_RETURN(const Position mark, sources_.custody.LoadMark());
+    rebuilt.from_database = database_marks_.contains(rebuilt.source);
+    KS_ASSIGN_OR_RETURN(const Position mark,
+                        rebuilt.from_database ? database_marks_[rebuilt.source]
+                                              : sources_.custody.LoadMark());
     if (!rebuilt.head.Reaches(mark)) {
       rebuilt.gap = absl::StrCat(
           rebuilt.source, " ends at commit ", label.position.number,
@@ -213,6 +234,8 @@ class Rebuilder {
   std::optional<BackupHeader> header_;
   std::vector<Candidate> candidates_;
   std::vector<absl::Status> problems_;
+  // Custody's mark from just before each database was read.
+  std::map<std::string, Position> database_marks_;
 };
 
 }  // namespace
@@ -221,14 +244,26 @@ absl::StatusOr<Rebuilt> Rebuild(const RestoreSources& sources, Storage& into) {
   return Rebuilder(sources, into).Run();
 }
 
+absl::Status CopyStorage(Storage& from, Storage& into) {
+  KS_ASSIGN_OR_RETURN(const auto snapshot, from.Read());
+  return ReplaceStorage(
+      into, [&](BatchSink load) { return ProduceEntries(*snapshot, load); });
+}
+
 absl::Status WithDraft(
     Storage& storage, const Head& head, absl::Time now,
     absl::FunctionRef<absl::Status(Snapshot&, Draft&)> body) {
   KS_ASSIGN_OR_RETURN(const auto snapshot, storage.Read());
-  KS_ASSIGN_OR_RETURN(const VaultKeys keys, VaultKeys::Load(*snapshot, head));
+  return WithDraft(*snapshot, head, now, body);
+}
+
+absl::Status WithDraft(
+    Snapshot& snapshot, const Head& head, absl::Time now,
+    absl::FunctionRef<absl::Status(Snapshot&, Draft&)> body) {
+  KS_ASSIGN_OR_RETURN(const VaultKeys keys, VaultKeys::Load(snapshot, head));
   NodeCache cache;
-  Draft draft(*snapshot, cache, head, keys, now);
-  return body(*snapshot, draft);
+  Draft draft(snapshot, cache, head, keys, now);
+  return body(snapshot, draft);
 }
 
 }  // namespace keyshred::keystore

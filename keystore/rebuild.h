@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/byte_stream.h"
@@ -25,6 +26,8 @@ struct RestoreSources {
   // Opens the backup file from its start, perhaps several times.
   std::function<absl::StatusOr<ByteSource>()> backup;
   const crypto::Key* recovery_key = nullptr;
+  // Shared storage, each with a name for reports. It may be in use.
+  std::vector<std::pair<std::string, Storage*>> databases;
 };
 
 struct Rebuilt {
@@ -36,6 +39,8 @@ struct Rebuilt {
   std::optional<Epoch> backup;
   // Without the journal, keys made after this state would go unnoticed.
   bool ends_with_journal = false;
+  // There every commit is marked, so whatever it lacks is a gap.
+  bool from_database = false;
   // Why this state may lack erasures or keys that were acknowledged. Empty if
   // it reaches custody's mark and no source was newer.
   std::string gap;
@@ -46,8 +51,13 @@ struct Rebuilt {
 // A backup that is given must open and be sound, even if it is not the newest.
 absl::StatusOr<Rebuilt> Rebuild(const RestoreSources& sources, Storage& into);
 
+// Makes `into` hold what `from` does, and nothing else.
+absl::Status CopyStorage(Storage& from, Storage& into);
+
 // Runs `body` on the state that `head` belongs to.
 absl::Status WithDraft(Storage& storage, const Head& head, absl::Time now,
+                       absl::FunctionRef<absl::Status(Snapshot&, Draft&)> body);
+absl::Status WithDraft(Snapshot& snapshot, const Head& head, absl::Time now,
                        absl::FunctionRef<absl::Status(Snapshot&, Draft&)> body);
 
 }  // namespace keyshred::keystore

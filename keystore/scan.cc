@@ -1,6 +1,7 @@
 #include "keystore/scan.h"
 
 #include <cstring>
+#include <deque>
 #include <map>
 #include <set>
 #include <utility>
@@ -50,17 +51,14 @@ class CopyScanner {
   // An attacker has today's storage too. It holds no destroyed key itself, but
   // its keys would open old nodes if a write ever failed to replace them.
   absl::Status AddToday(Snapshot& snapshot) {
-    return snapshot.Scan("",
-                         [&](absl::string_view key, absl::string_view value) {
-                           if (key == tables::kHead) {
-                             AddHead(value, false);
-                           } else if (!absl::StartsWith(key, tables::kNodes)) {
-                             return false;
-                           } else if (value.size() == kSealedNodeSize) {
-                             AddNode(value, false);
-                           }
-                           return true;
-                         });
+    return ScanTree(snapshot,
+                    [&](absl::string_view key, absl::string_view value) {
+                      if (key == tables::kHead) {
+                        AddHead(todays_.emplace_back(value), false);
+                      } else if (value.size() == kSealedNodeSize) {
+                        AddNode(todays_.emplace_back(value), false);
+                      }
+                    });
   }
 
   absl::StatusOr<ScanReport> Run() && {
@@ -155,6 +153,7 @@ class CopyScanner {
 
   const CustodyState& custody_;
   Draft& today_;
+  std::deque<std::string> todays_;  // A scan's views do not last.
   std::map<Epoch, std::vector<Found>> heads_;
   absl::flat_hash_map<uint32_t, std::vector<Found>> nodes_;
   std::set<uint64_t> recovered_;
@@ -162,6 +161,18 @@ class CopyScanner {
 };
 
 }  // namespace
+
+absl::Status ScanTree(
+    Snapshot& snapshot,
+    absl::FunctionRef<void(absl::string_view key, absl::string_view value)>
+        visit) {
+  return snapshot.Scan("", [&](absl::string_view key, absl::string_view value) {
+    const bool in_tree =
+        key == tables::kHead || absl::StartsWith(key, tables::kNodes);
+    if (in_tree) visit(key, value);
+    return in_tree;
+  });
+}
 
 absl::StatusOr<ScanReport> ScanCopies(
     absl::Span<const absl::string_view> copies, const CustodyState& custody,

@@ -32,6 +32,12 @@ struct ScanReport {
   std::vector<RecoveredKey> recovered;
 };
 
+// Visits the sealed head and the sealed nodes, by their storage keys.
+absl::Status ScanTree(
+    Snapshot& snapshot,
+    absl::FunctionRef<void(absl::string_view key, absl::string_view value)>
+        visit);
+
 // `copies` are files of any layout: storage, journals, backups, disk images.
 // `snapshot` and `today` are the same, newest state of the vault.
 absl::StatusOr<ScanReport> ScanCopies(

@@ -130,7 +130,8 @@ absl::Status CheckTakeover(Storage& storage, const Clock& clock,
   if (!rebuilt.gap.empty() && !options.accept_gap) {
     return absl::FailedPreconditionError(absl::StrCat(
         rebuilt.gap,
-        ", so it may lack erasures and keys. Bring back the newest journal, or "
+        ", so it may lack erasures and keys. Bring back the newest journal or "
+        "database, or "
         "accept the loss with --accept-gap, and --manifest FILE to erase again "
         "whoever was erased since"));
   }

@@ -152,19 +152,21 @@ absl::StatusOr<std::unique_ptr<keystore::Custody>> OpenCustody(
   return keystore::OpenCustody(FileSystem::System(), options, unseal_key);
 }
 
+absl::Status CheckReplication(const Settings& settings,
+                              keystore::SharedStorage& database) {
+  if (settings.accept_unsafe_replication) return absl::OkStatus();
+  absl::Status durable = database.CheckDurable();
+  if (!absl::IsFailedPrecondition(durable)) return durable;
+  return absl::FailedPreconditionError(absl::StrCat(
+      durable.message(),
+      ". Mend that, or set accept_unsafe_replication to risk losing keys"));
+}
+
 absl::StatusOr<std::unique_ptr<keystore::SharedStorage>> OpenDatabase(
     const Settings& settings, keystore::PostgresUse use) {
   KS_ASSIGN_OR_RETURN(auto database,
                       keystore::OpenPostgresStorage(settings.storage, use));
-  if (settings.accept_unsafe_replication) return database;
-  const absl::Status durable = database->CheckDurable();
-  if (absl::IsFailedPrecondition(durable)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(durable.message(),
-                     ". Change that, or accept the risk with the setting "
-                     "`accept_unsafe_replication: true`"));
-  }
-  KS_RETURN_IF_ERROR(durable);
+  KS_RETURN_IF_ERROR(CheckReplication(settings, *database));
   return database;
 }
 

@@ -63,8 +63,12 @@ struct OpenedParts {
   }
 };
 
-// The database of `settings.storage`. FAILED_PRECONDITION if it could lose a
-// commit, unless the settings accept that.
+// FAILED_PRECONDITION if `database` could lose a commit, unless the settings
+// accept that.
+absl::Status CheckReplication(const Settings& settings,
+                              keystore::SharedStorage& database);
+
+// The database of `settings.storage`, if it passes CheckReplication.
 absl::StatusOr<std::unique_ptr<keystore::SharedStorage>> OpenDatabase(
     const Settings& settings, keystore::PostgresUse use);
 

@@ -7,6 +7,7 @@
 #include "crypto/random.h"
 #include "keystore/cluster/membership.h"
 #include "keystore/custody/medium.h"
+#include "server/data_dir.h"
 #include "server/log.h"
 #include "server/running_server.h"
 #include "shredder/stores/off_limits.h"
@@ -18,13 +19,12 @@ namespace {
 constexpr int kPatienceAtStart = 3;
 
 std::vector<std::string> PathsOfVault(const Settings& settings) {
-  std::vector<std::string> paths = {settings.dir,
-                                    settings.journal,
-                                    StateDir().value_or(""),
-                                    settings.tls_key,
-                                    settings.access_log,
-                                    std::string(absl::NullSafeStringView(
-                                        std::getenv("KEYSHRED_UNSEAL_FILE")))};
+  std::vector<std::string> paths = {settings.dir, settings.journal,
+                                    StateDir().value_or(""), settings.tls_key,
+                                    settings.access_log};
+  for (const char* variable : {"KEYSHRED_UNSEAL_FILE", "PGPASSFILE"}) {
+    paths.emplace_back(absl::NullSafeStringView(std::getenv(variable)));
+  }
   for (const std::string& location : settings.custody.locations) {
     paths.push_back(keystore::FileOfCustody(location));
   }
@@ -144,6 +144,11 @@ class Service {
 absl::Status Serve(const Settings& settings, const keystore::VaultParts& parts,
                    const Host& host) {
   shredder::SetVaultPaths(PathsOfVault(settings));
+  // Storage has read these. Through a store, libpq would send the password to
+  // any host that a catalog names.
+  if (parts.shared != nullptr) {
+    for (const char* name : {"PGPASSWORD", "PGPASSFILE"}) unsetenv(name);
+  }
   return Service(settings, parts, host).Run();
 }
 

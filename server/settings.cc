@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/time_text.h"
+#include "keystore/custody/medium.h"
 #include "keystore/storage/postgres_storage.h"
 
 namespace keyshred::server {
@@ -301,7 +302,7 @@ absl::StatusOr<std::string> HostOf(const std::string& address) {
 
 std::string ResolveLocation(const std::string& location,
                             const std::string& folder) {
-  if (location.empty() || location.starts_with("pkcs11:")) return location;
+  if (location.empty() || keystore::IsPkcs11Uri(location)) return location;
   return std::filesystem::path(folder) / location;
 }
 

@@ -1,10 +1,24 @@
 #include "keystore/storage/postgres_pool.h"
 
+#include <string>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 
 namespace keyshred::keystore::postgres {
+
+Database::Database(const libpq::Options& options) : hosts{options} {
+  for (const char* key : {"host", "hostaddr", "port"}) {
+    const auto found = options.find(key);
+    if (found == options.end()) continue;
+    const std::vector<std::string> items = absl::StrSplit(found->second, ',');
+    if (hosts.size() == 1) hosts.resize(items.size(), options);
+    // One port serves all hosts, and libpq refuses any other mismatch.
+    if (items.size() != hosts.size()) continue;
+    for (size_t i = 0; i < items.size(); ++i) hosts[i][key] = items[i];
+  }
+}
 
 Pool::Loan::~Loan() {
   if (!borrowed_) return;
@@ -55,18 +69,36 @@ absl::Status Pool::Loan::Borrow(absl::Duration limit) {
   return absl::OkStatus();
 }
 
+absl::Status Pool::Loan::Connect() {
+  Database& database = pool_.database_;
+  entry_.failures_before = database.failures;
+  const size_t first = database.first_host;
+  absl::Status failure;
+  for (size_t tried = 0; tried < database.hosts.size(); ++tried) {
+    entry_.host = (first + tried) % database.hosts.size();
+    auto link = Link::Open(database.hosts[entry_.host]);
+    if (link.ok()) {
+      entry_.link = *std::move(link);
+      database.first_host = entry_.host;
+      return absl::OkStatus();
+    }
+    // What an operator must mend comes first.
+    if (!absl::IsFailedPrecondition(failure)) failure = link.status();
+  }
+  return failure;
+}
+
 absl::StatusOr<Rows> Pool::Loan::RunOnce(absl::Span<const Statement> statements,
                                          absl::Duration limit) {
   Database& database = pool_.database_;
-  if (entry_.link == nullptr) {
-    entry_.failures_before = database.failures;
-    KS_ASSIGN_OR_RETURN(entry_.link, Link::Open(database.options));
-  }
+  if (entry_.link == nullptr) KS_RETURN_IF_ERROR(Connect());
   absl::StatusOr<Rows> rows = entry_.link->Run(statements, limit);
   const Link::Fault fault = entry_.link->fault();
   if (fault == Link::Fault::kGone || fault == Link::Fault::kSilent) {
     ++database.failures;
   }
+  // A primary that was replaced still takes connections, and never commits.
+  if (fault == Link::Fault::kSilent) database.first_host = entry_.host + 1;
   return rows;
 }
 

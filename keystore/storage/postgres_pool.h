@@ -10,6 +10,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "keystore/storage/postgres_link.h"
 
@@ -17,7 +18,13 @@ namespace keyshred::keystore::postgres {
 
 // What the pools of one database share.
 struct Database {
-  libpq::Options options;
+  // libpq would stop at a host that accepts a connection and then closes it,
+  // and always begin with the first, so each is tried by itself.
+  explicit Database(const libpq::Options& options);
+
+  std::vector<libpq::Options> hosts;
+  // The one to try first: the last that served, or the next if it fell silent.
+  std::atomic<size_t> first_host = 0;
   // Rises when a link finds the server gone or silent. Older links are then
   // closed unused, so that each does not cost another wait.
   std::atomic<uint64_t> failures = 0;
@@ -33,6 +40,7 @@ class Pool {
  private:
   struct Entry {
     std::unique_ptr<Link> link;
+    size_t host = 0;
     uint64_t failures_before = 0;
   };
 
@@ -63,6 +71,7 @@ class Pool::Loan {
 
  private:
   absl::Status Borrow(absl::Duration limit);
+  absl::Status Connect();
   absl::StatusOr<Rows> RunOnce(absl::Span<const Statement> statements,
                                absl::Duration limit);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/status.h"
 #include "keystore/storage/entries.h"
 #include "keystore/storage/postgres_snapshot.h"
@@ -26,10 +27,9 @@ constexpr absl::Duration kCommitLimit = absl::Seconds(10);
 constexpr absl::Duration kCommitLimitPerByte = absl::Microseconds(1);
 constexpr absl::Duration kClearLimit = absl::Hours(24);
 
-// Sealed values do not compress, so they stay as they are, in their rows. The
-// term's number is a key, which decides who waits for whom: a commit's FOR KEY
-// SHARE holds up a new term, and no renewal.
-constexpr char kCreateTables[] = R"(DO $$ BEGIN
+// The term's number is a key, which decides who waits for whom: a commit's FOR
+// KEY SHARE holds up a new term, and no renewal.
+constexpr char kCreateSchema[] = R"(
   IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'keyshred_vault') THEN
     CREATE SCHEMA keyshred_vault;
   END IF;
@@ -38,13 +38,14 @@ constexpr char kCreateTables[] = R"(DO $$ BEGIN
   CREATE TABLE keyshred_vault.term (
     number bigint PRIMARY KEY, holder bytea NOT NULL, beat bigint NOT NULL)
     WITH (vacuum_truncate = false);
-  INSERT INTO keyshred_vault.term VALUES (0, '', 0);
+  INSERT INTO keyshred_vault.term VALUES (0, '', 0);)";
+// Sealed values do not compress, so they stay as they are, in their rows.
+constexpr char kCreateEntries[] = R"(
   CREATE TABLE keyshred_vault.entries (
     key bytea PRIMARY KEY, value bytea NOT NULL)
     WITH (toast_tuple_target = 8160, vacuum_truncate = false,
           autovacuum_vacuum_scale_factor = 0.02);
-  ALTER TABLE keyshred_vault.entries ALTER value SET STORAGE EXTERNAL;
-END $$)";
+  ALTER TABLE keyshred_vault.entries ALTER value SET STORAGE EXTERNAL;)";
 
 constexpr char kHasTables[] =
     "SELECT to_regclass('keyshred_vault.format') IS NOT NULL";
@@ -119,8 +120,8 @@ absl::StatusOr<libpq::Options> OptionsOfUrl(const std::string& url) {
 
 class PostgresStorage final : public SharedStorage {
  public:
-  PostgresStorage(libpq::Options options, PostgresUse use)
-      : database_{std::move(options)}, use_(use) {}
+  PostgresStorage(const libpq::Options& options, PostgresUse use)
+      : database_(options), use_(use) {}
 
   absl::Status CheckTables() {
     KS_ASSIGN_OR_RETURN(const Rows found, Query({kHasTables}));
@@ -128,8 +129,7 @@ class PostgresStorage final : public SharedStorage {
       if (use_ != PostgresUse::kCreate) {
         return absl::NotFoundError("the PostgreSQL database holds no vault");
       }
-      KS_RETURN_IF_ERROR(
-          Change(commits_, {kCreateTables}, kCommitLimit).status());
+      KS_RETURN_IF_ERROR(CreateEntriesAfter(kCreateSchema));
     }
     KS_ASSIGN_OR_RETURN(const Rows format,
                         Query({"SELECT version FROM keyshred_vault.format"}));
@@ -139,6 +139,12 @@ class PostgresStorage final : public SharedStorage {
     return absl::FailedPreconditionError(
         absl::StrCat("the vault's tables are not of version ", kTablesVersion,
                      ", which this keyshred reads"));
+  }
+
+  absl::Status CreateEntriesAfter(absl::string_view steps) {
+    const std::string block =
+        absl::StrCat("DO $$ BEGIN ", steps, kCreateEntries, " END $$");
+    return Change(commits_, {block.c_str()}, kCommitLimit).status();
   }
 
   absl::StatusOr<std::unique_ptr<Snapshot>> Read() override {
@@ -264,6 +270,24 @@ class PostgresStorage final : public SharedStorage {
   Pool terms_{database_, kLinksForTerms};
 };
 
+absl::StatusOr<std::unique_ptr<PostgresStorage>> OpenUrl(const std::string& url,
+                                                         PostgresUse use) {
+  KS_ASSIGN_OR_RETURN(libpq::Options options, OptionsOfUrl(url));
+  options.try_emplace("connect_timeout", "3");  // For each host.
+  options.try_emplace("keepalives_interval", "5");
+  options["target_session_attrs"] =
+      use == PostgresUse::kInspect ? "any" : "primary";
+  for (const auto& [key, variable] :
+       {std::pair{"password", "PGPASSWORD"}, {"passfile", "PGPASSFILE"}}) {
+    if (const char* value = std::getenv(variable)) {
+      options.try_emplace(key, value);
+    }
+  }
+  auto storage = std::make_unique<PostgresStorage>(options, use);
+  KS_RETURN_IF_ERROR(storage->CheckTables());
+  return storage;
+}
+
 }  // namespace
 }  // namespace postgres
 
@@ -278,21 +302,17 @@ absl::Status CheckPostgresUrl(const std::string& url) {
 
 absl::StatusOr<std::unique_ptr<SharedStorage>> OpenPostgresStorage(
     const std::string& url, PostgresUse use) {
-  KS_ASSIGN_OR_RETURN(libpq::Options options, postgres::OptionsOfUrl(url));
-  options.try_emplace("connect_timeout", "3");  // For each host.
-  options.try_emplace("keepalives_interval", "5");
-  options["target_session_attrs"] =
-      use == PostgresUse::kInspect ? "any" : "primary";
-  for (const auto& [key, variable] :
-       {std::pair{"password", "PGPASSWORD"}, {"passfile", "PGPASSFILE"}}) {
-    if (const char* value = std::getenv(variable)) {
-      options.try_emplace(key, value);
-    }
-  }
-  auto storage =
-      std::make_unique<postgres::PostgresStorage>(std::move(options), use);
-  KS_RETURN_IF_ERROR(storage->CheckTables());
-  return storage;
+  return postgres::OpenUrl(url, use);
+}
+
+absl::StatusOr<std::string> SetPostgresEntriesAside(const std::string& url) {
+  KS_ASSIGN_OR_RETURN(const auto storage,
+                      postgres::OpenUrl(url, PostgresUse::kOpen));
+  const std::string name =
+      absl::StrCat("replaced_", absl::ToUnixMillis(Clock::System().Now()));
+  KS_RETURN_IF_ERROR(storage->CreateEntriesAfter(absl::StrCat(
+      "ALTER TABLE keyshred_vault.entries RENAME TO ", name, ";")));
+  return "keyshred_vault." + name;
 }
 
 }  // namespace keyshred::keystore

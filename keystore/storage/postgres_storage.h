@@ -27,6 +27,10 @@ enum class PostgresUse {
 absl::StatusOr<std::unique_ptr<SharedStorage>> OpenPostgresStorage(
     const std::string& url, PostgresUse use = PostgresUse::kCreate);
 
+// Leaves the storage empty, and returns the name of the table that now has its
+// entries. It waits for open snapshots, for some seconds.
+absl::StatusOr<std::string> SetPostgresEntriesAside(const std::string& url);
+
 }  // namespace keyshred::keystore
 
 #endif  // KEYSHRED_KEYSTORE_STORAGE_POSTGRES_STORAGE_H_

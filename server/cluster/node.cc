@@ -7,6 +7,7 @@
 #include "client/wire_error.h"
 #include "keystore/cluster/membership.h"
 #include "server/cluster/forwarding.h"
+#include "server/data_dir.h"
 #include "server/log.h"
 #include "server/settings.h"
 #include "server/tls.h"
@@ -31,16 +32,6 @@ std::string AdvertisedAddress(const Backend& backend) {
 }
 
 }  // namespace
-
-absl::Status CheckReplication(const Settings& settings,
-                              keystore::SharedStorage& storage) {
-  if (settings.accept_unsafe_replication) return absl::OkStatus();
-  absl::Status durable = storage.CheckDurable();
-  if (!absl::IsFailedPrecondition(durable)) return durable;
-  return absl::FailedPreconditionError(absl::StrCat(
-      durable.message(),
-      ". Mend that, or set accept_unsafe_replication to risk losing keys"));
-}
 
 Node::Node(Backend& backend, Router& router, std::function<void()> begin_work)
     : backend_(backend),

@@ -19,10 +19,6 @@
 
 namespace keyshred::server {
 
-// Fails if a failover could lose a commit, unless the settings accept that.
-absl::Status CheckReplication(const Settings& settings,
-                              keystore::SharedStorage& storage);
-
 // Safe from any thread.
 class Node {
  public:

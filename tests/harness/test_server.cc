@@ -2,7 +2,9 @@
 
 #include <csignal>
 
+#include "absl/strings/str_join.h"
 #include "tests/support/matchers.h"
+#include "tests/support/postgres_servers.h"
 #include "tests/support/server_process.h"
 
 namespace keyshred::test {
@@ -33,8 +35,19 @@ nlohmann::json TestMachine::Json(Words args, const RunOptions& options) const {
 }
 
 Outcome TestMachine::Init(const std::string& settings, Words args) const {
-  WriteFile(folder_ / "first-settings.yaml",
-            "argon2_passes: 1\nargon2_kibibytes: 8\n" + settings);
+  std::string all = "argon2_passes: 1\nargon2_kibibytes: 8\n" + settings;
+  const std::string given = all + absl::StrJoin(args, " ");
+  const auto names = [&](auto... texts) {
+    return (absl::StrContains(given, texts) || ...);
+  };
+  if (!names("storage:", "--storage", "journal:", "--journal")) {
+    database_ = DatabaseForVault();
+    if (database_) {
+      all += "\naccept_unsafe_replication: true\nstorage: " +
+             database_->location();
+    }
+  }
+  WriteFile(folder_ / "first-settings.yaml", all);
   args.insert(args.begin(),
               {"init", "--json", "--settings", "first-settings.yaml"});
   return Run(args);

@@ -16,6 +16,8 @@
 
 namespace keyshred::test {
 
+class TestDatabase;
+
 struct RunOptions {
   std::string input;
   // Added to the usual variables, such as {{"KEYSHRED_TOKEN", token}}.
@@ -42,12 +44,14 @@ class TestMachine {
   // Adds --json, expects success, and returns the one object.
   nlohmann::json Json(Words args, const RunOptions& options = {}) const;
 
-  // Runs `init` with a cheap Argon2 and these further lines of settings.
+  // Runs `init` with a cheap Argon2 and these further lines of settings. The
+  // vault is in DatabaseForVault, if any, unless they or `args` say where.
   Outcome Init(const std::string& settings = "", Words args = {}) const;
 
  private:
   TempDir folder_;
   Environment environment_;
+  mutable std::shared_ptr<TestDatabase> database_;
 };
 
 class TestServer : public TestMachine {

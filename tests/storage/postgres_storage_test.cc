@@ -206,6 +206,23 @@ TEST_F(PostgresFaults, AClosedConnectionIsReplacedAndAFrozenOneGivenUp) {
   EXPECT_OK(storage->ReadTerm());
 }
 
+TEST_F(PostgresFaults, AHostThatHangsUpOrFallsSilentIsPassedOver) {
+  const TestDatabase db("postgres");
+  TcpProxy first(db.server().port());
+  SqlServer stopped("postgres");
+  stopped.Stop();
+  const TcpProxy hangs_up(stopped.port());
+  const auto storage = Must(OpenPostgresStorage(absl::StrCat(
+      "postgresql://postgres@127.0.0.1:", hangs_up.port(),
+      ",127.0.0.1:", first.port(), ",127.0.0.1:", db.server().port(), "/",
+      db.name(), "?connect_timeout=3600")));
+  ASSERT_OK(storage->ReadTerm());
+  first.Set(TcpProxy::kFreeze);
+  EXPECT_THAT(storage->ReadTerm(),
+              FailsWith(StatusCode::kUnavailable, "in time"));
+  EXPECT_OK(storage->ReadTerm());
+}
+
 TEST_F(PostgresFaults, ASnapshotDoesNotOutliveItsConnection) {
   const TestDatabase db("postgres");
   TcpProxy proxy(db.server().port());
@@ -298,6 +315,8 @@ TEST_F(PostgresFaults, OnlyWhatTheStandbyHasCountsAndOnlyThePrimaryIsRead) {
 
   Crash(primary);
   EXPECT_THAT(Must(storage->Read())->Get("a"),
+              FailsWith(StatusCode::kUnavailable, "PostgreSQL"));
+  EXPECT_THAT(OpenPostgresStorage(standby->Location(name)),
               FailsWith(StatusCode::kUnavailable, "only a standby"));
   Promote(*standby);
   EXPECT_THAT(ContentsOf(*storage), ElementsAre(Pair("a", "1")));

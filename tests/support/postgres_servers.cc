@@ -1,5 +1,7 @@
 #include "tests/support/postgres_servers.h"
 
+#include <cstdlib>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +19,18 @@ void AwaitAnswer(const SqlServer& server, const std::string& query,
 }
 
 }  // namespace
+
+std::unique_ptr<TestDatabase> DatabaseForVault() {
+  if (absl::NullSafeStringView(std::getenv("KEYSHRED_TEST_STORAGE")) !=
+      "postgres") {
+    return nullptr;
+  }
+  // As keyshred_test_on_postgres tells CTest.
+  constexpr int kSkipped = 77;
+  if (!SqlServer::IsInstalled("postgres")) std::_Exit(kSkipped);
+  static SqlServer server("postgres");
+  return std::make_unique<TestDatabase>(server);
+}
 
 std::unique_ptr<SqlServer> StartDurablePostgres() {
   auto server = std::make_unique<SqlServer>("postgres");

@@ -18,6 +18,10 @@
 
 namespace keyshred::test {
 
+// With KEYSHRED_TEST_STORAGE=postgres, a database for one vault, on a server
+// that no store uses and that has fsync off. Otherwise null.
+std::unique_ptr<TestDatabase> DatabaseForVault();
+
 // Unlike other test servers, it has fsync on, as a vault demands.
 std::unique_ptr<SqlServer> StartDurablePostgres();
 

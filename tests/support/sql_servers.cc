@@ -172,7 +172,10 @@ std::string SqlServer::NewDatabase() {
 }
 
 TestDatabase::TestDatabase(const std::string& kind)
-    : server_(SqlServer::Shared(kind)), name_(server_.NewDatabase()) {}
+    : TestDatabase(SqlServer::Shared(kind)) {}
+
+TestDatabase::TestDatabase(SqlServer& server)
+    : server_(server), name_(server_.NewDatabase()) {}
 
 TestDatabase::~TestDatabase() {
   if (kind() == "sqlite") return;

@@ -62,10 +62,11 @@ class SqlServer {
   int databases_ = 0;
 };
 
-// A new database on the shared server of its kind.
+// A new database on the shared server of its kind, or on another.
 class TestDatabase {
  public:
   explicit TestDatabase(const std::string& kind);
+  explicit TestDatabase(SqlServer& server);
   ~TestDatabase();
 
   SqlServer& server() const { return server_; }

@@ -7,12 +7,14 @@
 #include "keystore/custody/open_custody.h"
 #include "keystore/finality.h"
 #include "keystore/storage/lmdb_storage.h"
+#include "keystore/storage/postgres_storage.h"
 #include "tests/support/matchers.h"
+#include "tests/support/postgres_servers.h"
 
 namespace keyshred::test {
 
 TestVault::TestVault(const Clock& clock, keystore::VaultOptions options)
-    : clock_(clock), options_(options) {
+    : clock_(clock), options_(options), database_(DatabaseForVault()) {
   verifier_key_ =
       Must(keystore::Vault::Create(Parts(), crypto::RandomId<VaultId>()));
   Must(Start());
@@ -23,14 +25,22 @@ TestVault::~TestVault() = default;
 keystore::VaultParts TestVault::Parts() {
   if (!storage_) {
     FileSystem& files = FileSystem::System();
-    std::filesystem::create_directories(dir_ / "data");
-    storage_ = Must(keystore::OpenLmdbStorage(dir_ / "data"));
-    journal_ = Must(keystore::Journal::Open(files, dir_ / "journal"));
+    if (database_) {
+      storage_ = Must(keystore::OpenPostgresStorage(database_->location()));
+    } else {
+      std::filesystem::create_directories(dir_ / "data");
+      storage_ = Must(keystore::OpenLmdbStorage(dir_ / "data"));
+      journal_ = Must(keystore::Journal::Open(files, dir_ / "journal"));
+    }
     custody_ = Must(keystore::OpenCustody(
-        files, {{dir_ / "custody"}, {.passes = 1, .kibibytes = 8}},
+        files,
+        {{dir_ / "custody"},
+         {.passes = 1, .kibibytes = 8},
+         database_ != nullptr},
         crypto::Secret::CopyOf("the unseal key of a test")));
   }
-  return {*storage_, journal_.get(), *custody_, clock_};
+  return {*storage_, journal_.get(), *custody_, clock_,
+          dynamic_cast<keystore::SharedStorage*>(storage_.get())};
 }
 
 absl::Status TestVault::Start() {

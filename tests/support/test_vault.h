@@ -11,7 +11,10 @@
 
 namespace keyshred::test {
 
-// A real vault in a scratch folder, under "data", "journal" and "custody".
+class TestDatabase;
+
+// A real vault in a scratch folder, under "data", "journal" and "custody". With
+// DatabaseForVault, the database stands for the first two.
 class TestVault {
  public:
   explicit TestVault(const Clock& clock, keystore::VaultOptions options = {});
@@ -38,6 +41,7 @@ class TestVault {
   const Clock& clock_;
   const keystore::VaultOptions options_;
   TempDir dir_;
+  const std::unique_ptr<TestDatabase> database_;
   std::string verifier_key_;
   std::unique_ptr<keystore::Storage> storage_;
   std::unique_ptr<keystore::Journal> journal_;

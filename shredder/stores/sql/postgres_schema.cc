@@ -20,7 +20,8 @@ constexpr SchemaQueries kPostgresSchema = {.tables = R"(
       LEFT JOIN pg_class p ON p.oid = i.inhparent
       LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace
       WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
-        AND c.relpersistence <> 't' AND n.nspname <> 'information_schema'
+        AND c.relpersistence <> 't'
+        AND n.nspname NOT IN ('information_schema', 'keyshred_vault')
       ORDER BY 1, 2)",
                                            .columns = R"(
       SELECT n.nspname, c.relname, a.attname,
