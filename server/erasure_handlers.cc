@@ -12,6 +12,7 @@
 #include "shredder/cases/accept.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/notices.h"
+#include "shredder/cases/prefetch.h"
 #include "shredder/cases/preview.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
@@ -69,6 +70,20 @@ absl::StatusOr<v1::PreviewErasureResponse> PreviewErasure(
   return response;
 }
 
+constexpr int kCasesReadAhead = 256;
+
+void ReadAhead(keystore::Reader& reader, const v1::GetCasesRequest& request,
+               int first) {
+  shredder::PrefetchCases(reader, [&] {
+    std::vector<CaseId> ids;
+    const int end = std::min(request.cases_size(), first + kCasesReadAhead);
+    for (int i = first; i < end; ++i) {
+      if (const auto id = CaseId::FromHex(request.cases(i))) ids.push_back(*id);
+    }
+    return ids;
+  });
+}
+
 absl::StatusOr<v1::CaseList> GetCases(Call& call,
                                       const v1::GetCasesRequest& request) {
   if (request.cases_size() > shredder::kMaxErasuresInRequest) {
@@ -87,7 +102,10 @@ absl::StatusOr<v1::CaseList> GetCases(Call& call,
     // A case that is at rest is viewed once, so each commit costs one read.
     KS_RETURN_IF_ERROR(call.vault().Read([&](keystore::Reader& reader) {
       shredder::CaseViewer viewer(reader);
-      while (list.cases_size() < request.cases_size()) {
+      for (int viewed = 0; list.cases_size() < request.cases_size(); ++viewed) {
+        // Not before the first, which is most often still running.
+        if (viewed % kCasesReadAhead == 1)
+          ReadAhead(reader, request, list.cases_size());
         KS_ASSIGN_OR_RETURN(
             const stored::Case record,
             LoadCaseFor(call, reader, request.cases(list.cases_size())));

@@ -10,6 +10,7 @@
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/entries.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/prefetch.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
 #include "shredder/cases/secrets.h"
@@ -39,6 +40,27 @@ class Acceptor {
     }
   }
 
+  absl::StatusOr<std::vector<stored::Case>> AcceptAll(
+      const std::vector<Named>& subjects) {
+    for (const Named& named : subjects) {
+      KS_RETURN_IF_ERROR(TenantNamed(named).status());
+    }
+    PrefetchSubjects(writer_, [&] {
+      std::vector<keystore::SubjectId> ids;
+      ids.reserve(subjects.size());
+      for (const Named& named : subjects) {
+        ids.push_back(tenants_.at(named.tenant).Subject(named.kind, named.id));
+      }
+      return ids;
+    });
+    std::vector<stored::Case> cases;
+    for (const Named& named : subjects) {
+      KS_ASSIGN_OR_RETURN(cases.emplace_back(), Accept(named));
+    }
+    return cases;
+  }
+
+ private:
   absl::StatusOr<stored::Case> Accept(const Named& named) {
     KS_ASSIGN_OR_RETURN(const keystore::Tenant* tenant, TenantNamed(named));
     const keystore::SubjectId subject = tenant->Subject(named.kind, named.id);
@@ -60,7 +82,6 @@ class Acceptor {
     return Open(*tenant, named, erased_before);
   }
 
- private:
   absl::StatusOr<const keystore::Tenant*> TenantNamed(const Named& named) {
     auto known = tenants_.find(named.tenant);
     if (known == tenants_.end()) {
@@ -205,9 +226,7 @@ absl::StatusOr<std::vector<stored::Case>> AcceptErasures(
   KS_RETURN_IF_ERROR(coordinator.Change([&](keystore::Writer& writer) {
     KS_RETURN_IF_ERROR(check(writer));
     Acceptor acceptor(writer, actor, *catalog, request, checked.scope);
-    for (const Named& named : checked.subjects) {
-      KS_ASSIGN_OR_RETURN(cases.emplace_back(), acceptor.Accept(named));
-    }
+    KS_ASSIGN_OR_RETURN(cases, acceptor.AcceptAll(checked.subjects));
     return absl::OkStatus();
   }));
   return cases;
@@ -219,12 +238,8 @@ absl::StatusOr<std::vector<stored::Case>> AcceptNamed(
   v1::EraseRequest request;
   request.set_allow_unknown(true);
   request.set_again(true);
-  Acceptor acceptor(writer, actor, catalog, request, request.scope());
-  std::vector<stored::Case> cases;
-  for (const Named& named : subjects) {
-    KS_ASSIGN_OR_RETURN(cases.emplace_back(), acceptor.Accept(named));
-  }
-  return cases;
+  return Acceptor(writer, actor, catalog, request, request.scope())
+      .AcceptAll(subjects);
 }
 
 }  // namespace keyshred::shredder

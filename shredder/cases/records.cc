@@ -35,14 +35,18 @@ std::string FailedIndexKey(const stored::Case& record) {
   return absl::StrCat(table::kFailedCases, record.id());
 }
 
+std::string PauseKey() { return absl::StrCat(table::kSingletons, "paused"); }
+
+}  // namespace
+
+std::string CaseRecordKey(const CaseId& id) {
+  return absl::StrCat(table::kCases, id.bytes());
+}
+
 std::string DossierKey(const keystore::SubjectId& subject) {
   return keystore::tables::Key(table::kDossiers, subject.tenant,
                                subject.ref.bytes());
 }
-
-std::string PauseKey() { return absl::StrCat(table::kSingletons, "paused"); }
-
-}  // namespace
 
 std::string NewOrderedId(absl::Time now) {
   constexpr size_t kTimeBytes = 6;
@@ -89,9 +93,7 @@ absl::Status NoSuchCase() {
 absl::StatusOr<stored::Case> LoadCase(keystore::Reader& reader,
                                       const CaseId& id) {
   stored::Case record;
-  KS_ASSIGN_OR_RETURN(
-      const bool found,
-      reader.Get(absl::StrCat(table::kCases, id.bytes()), record));
+  KS_ASSIGN_OR_RETURN(const bool found, reader.Get(CaseRecordKey(id), record));
   if (!found) return NoSuchCase();
   if (record.format() != kCaseFormat) {
     return absl::FailedPreconditionError(absl::StrCat(

@@ -13,6 +13,9 @@
 
 namespace keyshred::shredder {
 
+std::string CaseRecordKey(const CaseId& id);
+std::string DossierKey(const keystore::SubjectId& subject);
+
 // Sixteen bytes that start with the time, so that ids sort oldest first.
 std::string NewOrderedId(absl::Time now);
 

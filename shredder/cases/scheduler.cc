@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/status.h"
 #include "keystore/subjects.h"
 #include "shredder/cases/coordinator.h"
+#include "shredder/cases/prefetch.h"
 #include "shredder/cases/progress.h"
 #include "shredder/cases/verdict.h"
 #include "shredder/tables.h"
@@ -71,31 +73,40 @@ absl::Status Scheduler::Admit(keystore::Reader& reader,
   std::erase_if(set_aside_, [&](const auto& entry) {
     return entry.second.until <= reader.now();
   });
-  return reader.Scan(
-      table::kDueCases, "",
-      [&](absl::string_view key, absl::string_view) -> absl::StatusOr<bool> {
+  std::vector<CaseId> due;
+  const auto load_due = [&] {
+    PrefetchCasesToRun(reader, [&] { return due; });
+    for (const CaseId& id : std::exchange(due, {})) {
+      const auto aside = set_aside_.find(id);
+      absl::StatusOr<Attempt> attempt =
+          aside == set_aside_.end() ? Load(reader, id) : aside->second.why;
+      if (!attempt.ok()) {  // The others go on.
+        unloadable_ = Annotate(attempt.status(), "case " + id.ToHex());
+        continue;
+      }
+      auto entry =
+          std::make_unique<Entry>(Entry{{*std::move(attempt), waves_}});
+      admitted.push_back(entry.get());
+      entries_[id] = std::move(entry);
+    }
+  };
+  KS_RETURN_IF_ERROR(reader.Scan(
+      table::kDueCases, "", [&](absl::string_view key, absl::string_view) {
         const CaseId id = CaseIdAtEndOf(key);
+        if (entries_.size() + due.size() >= kMaxAttemptsAtOnce) load_due();
         if (entries_.size() >= kMaxAttemptsAtOnce) return false;
         if (entries_.contains(id)) return true;
-        const absl::Time due = absl::FromUnixMicros(
+        const absl::Time time = absl::FromUnixMicros(
             static_cast<int64_t>(FromBigEndian(key.substr(1, 8))));
-        if (due > reader.now()) {
-          next_due_ = due;
+        if (time > reader.now()) {
+          next_due_ = time;
           return false;
         }
-        const auto aside = set_aside_.find(id);
-        absl::StatusOr<Attempt> attempt =
-            aside == set_aside_.end() ? Load(reader, id) : aside->second.why;
-        if (!attempt.ok()) {  // The others go on.
-          unloadable_ = Annotate(attempt.status(), "case " + id.ToHex());
-          return true;
-        }
-        auto entry =
-            std::make_unique<Entry>(Entry{{*std::move(attempt), waves_}});
-        admitted.push_back(entry.get());
-        entries_[id] = std::move(entry);
+        due.push_back(id);
         return true;
-      });
+      }));
+  load_due();
+  return absl::OkStatus();
 }
 
 std::vector<Scheduler::Entry*> Scheduler::EntriesToSave() {
@@ -145,11 +156,20 @@ absl::Status Scheduler::Save(const std::vector<Entry*>& entries) {
   absl::Status status = vault.Write([&](keystore::Writer& writer) {
     KS_ASSIGN_OR_RETURN(paused_, AreErasuresPaused(writer));
     if (paused_) return absl::OkStatus();
+    PrefetchCasesToRun(writer, [&] {
+      std::vector<CaseId> ids;
+      ids.reserve(entries.size());
+      for (const Entry* entry : entries)
+        ids.push_back(IdOf(entry->attempt.record));
+      return ids;
+    });
     ProgressWriter progress(vault, writer);
     for (Entry* entry : entries) {
       const auto result =
           progress.Save(entry->attempt, !entry->ticket, entry->impatient);
       // Storage that is out of reach is no fault of this case.
+      if (absl::IsUnavailable(result.status())) return result.status();
+      // Storage that is out of reach is not this case's fault.
       if (absl::IsUnavailable(result.status())) return result.status();
       if (!result.ok()) {
         set_aside_[IdOf(entry->attempt.record)] = {

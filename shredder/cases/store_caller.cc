@@ -113,6 +113,14 @@ absl::Status StoreCaller::Withhold(StoreErrand& errand) {
   return vault_.Read([&](keystore::Reader& reader) {
     KS_ASSIGN_OR_RETURN(const bool paused, AreErasuresPaused(reader));
     for (auto& [target, clients] : errand.clients) {
+      reader.Prefetch([&all = clients] {
+        std::vector<std::string> keys;
+        keys.reserve(all.size());
+        for (const StoreErrand::Client& client : all) {
+          keys.push_back(keystore::SubjectRecordKey(client.subject));
+        }
+        return keys;
+      });
       for (StoreErrand::Client& client : clients) {
         KS_ASSIGN_OR_RETURN(const stored::Subject subject,
                             keystore::LoadSubject(reader, client.subject));
