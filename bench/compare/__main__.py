@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 
+from cluster import cluster
 from growth import growth
 from programs import Failure, progress
 from sql_side import sql
@@ -14,7 +15,7 @@ from table import print_table
 from targets import against_transit, library, overload, revocation, scale, soak
 
 PARTS = {"transit": against_transit, "library": library, "revocation": revocation, "overload": overload,
-         "sql": sql, "scale": scale, "growth": growth, "soak": soak}
+         "sql": sql, "cluster": cluster, "scale": scale, "growth": growth, "soak": soak}
 
 
 def parse_options():

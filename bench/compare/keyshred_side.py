@@ -25,17 +25,18 @@ def copy_by_pages(source, target):
 
 
 class Keyshred:
-    def __init__(self, build, folder, settings):
+    def __init__(self, build, folder, settings, joins=None):
         self.build, self.folder, self.server, self.heap_after_fill = build, folder, None, 0
         certificate, key = make_certificate(folder)
         self.local = {"KEYSHRED_DIR": str(folder / "data"), "XDG_STATE_HOME": str(folder / "state"),
-                      "KEYSHRED_UNSEAL_KEY": secrets.token_hex()}
+                      "KEYSHRED_UNSEAL_KEY": joins.local["KEYSHRED_UNSEAL_KEY"] if joins else secrets.token_hex()}
         self.remote = {"KEYSHRED_CA": str(certificate)}
         # JSON is YAML. The log is kept small, since a long run would fill a gigabyte.
         (folder / "settings").write_text(json.dumps({
             "listen": "127.0.0.1:0", "tls_certificate": str(certificate), "tls_key": str(key),
             "access_log_files": 2, **settings}))
-        self.verifier_key = self.run("init", "--settings", folder / "settings")["verifier_key"]
+        made = self.run("init", "--settings", folder / "settings", *(["--join"] if joins else []))
+        self.verifier_key = joins.verifier_key if joins else made["verifier_key"]
 
     def command(self, *words):
         return output(self.build / "keyshred", *words, "--yes", env=self.local)
@@ -58,6 +59,10 @@ class Keyshred:
             self.server.communicate()
             self.server = None
 
+    def add_token(self):
+        self.remote["KEYSHRED_TOKEN"] = self.run(
+            "token", "create", "--name", "bench", "--role", "service", "--role", "operator")["token"]
+
     def load(self, work, seconds, **flags):
         words = [f"--{name}={value}" for name, value in flags.items()]
         duration = "inf" if seconds is None else f"{seconds}s"
@@ -71,8 +76,7 @@ class Keyshred:
         progress(f"keyshred: making {subjects:,} subjects")
         with self.storage_in_memory(room=subjects * 1000):
             self.start()
-            self.remote["KEYSHRED_TOKEN"] = self.run(
-                "token", "create", "--name", "bench", "--role", "service", "--role", "operator")["token"]
+            self.add_token()
             self.load("create", None, subjects=subjects, batch=5000, in_flight=3)
             self.heap_after_fill = self.heap_bytes()
             self.stop()

@@ -1,17 +1,11 @@
 """Two copies of a shop in a scratch PostgreSQL: one for keyshred, one for hand-written SQL."""
 
 import contextlib
-import os
-import pathlib
-import shutil
-import signal
 import statistics
-import subprocess
-import tempfile
-import time
 
 from keyshred_side import keyshred
-from programs import Failure, free_port, output, progress, seconds_of
+from postgres import postgres
+from programs import Failure, progress, seconds_of
 from table import row
 
 # A customer, 14 orders, 56 lines and 29 events.
@@ -58,16 +52,8 @@ TOTALS = "".join(f"SELECT count(*), sum(id) FROM {table};"
 
 
 class Shops:
-    def __init__(self, programs, folder, port):
-        self.programs, self.folder, self.port = programs, folder, port
-
-    def url(self, database):
-        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
-
-    def run(self, database, script):
-        (self.folder / "script.sql").write_text(script)
-        return output(self.programs / "psql", "-XqAt", "-vON_ERROR_STOP=1",
-                      "-f", self.folder / "script.sql", self.url(database))
+    def __init__(self, server):
+        self.url, self.run = server.url, server.run
 
     def erase_by_hand(self, subjects):
         script = "".join(BY_HAND.format(ids=",".join(map(str, subjects[at:at + BATCH])))
@@ -82,35 +68,15 @@ class Shops:
 
 @contextlib.contextmanager
 def shops(customers):
-    programs = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin"))
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses root.
-    with tempfile.TemporaryDirectory(prefix="keyshred-bench-") as folder:
-        if user:
-            shutil.chown(folder, user)
-        quietly = {"cwd": folder, "user": user, "stdout": subprocess.DEVNULL}
-        subprocess.run([programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8",
-                        "--locale=C", "--no-sync"], check=True, **quietly)
-        both = Shops(programs, pathlib.Path(folder), free_port())
-        # No background work falls into one side's time.
-        server = subprocess.Popen([
-            programs / "postgres", "-D", "data", "-p", str(both.port), "--listen_addresses=127.0.0.1",
-            "--unix_socket_directories=", "--shared_buffers=2GB", "--max_wal_size=16GB",
-            "--checkpoint_timeout=1h", "--maintenance_work_mem=512MB", "--wal_level=minimal",
-            "--max_wal_senders=0", "--random_page_cost=1.1", "--autovacuum=off", "--jit=off",
-            "--log_min_messages=panic"], **quietly)
-        try:
-            while subprocess.run([programs / "pg_isready", "-qd", both.url("postgres")]).returncode:
-                if server.poll() is not None:
-                    raise Failure("PostgreSQL did not start")
-                time.sleep(0.1)
-            progress(f"PostgreSQL: making {customers * ROWS_A_CUSTOMER:,} rows")
-            both.run("postgres", SHOP.format(customers=customers))
-            for database in "by_hand", "by_keyshred":
-                both.run("template1", f"CREATE DATABASE {database} TEMPLATE postgres STRATEGY file_copy;")
-            yield both
-        finally:
-            server.send_signal(signal.SIGQUIT)
-            server.wait()
+    # No background work falls into one side's time.
+    with postgres(shared_buffers="2GB", max_wal_size="16GB", checkpoint_timeout="1h",
+                  maintenance_work_mem="512MB", wal_level="minimal", max_wal_senders=0,
+                  random_page_cost=1.1, autovacuum="off", jit="off") as server:
+        progress(f"PostgreSQL: making {customers * ROWS_A_CUSTOMER:,} rows")
+        server.run("postgres", SHOP.format(customers=customers))
+        for database in "by_hand", "by_keyshred":
+            server.run("template1", f"CREATE DATABASE {database} TEMPLATE postgres STRATEGY file_copy;")
+        yield Shops(server)
 
 
 def sql(options):
