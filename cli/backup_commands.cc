@@ -21,12 +21,13 @@ absl::StatusOr<crypto::Key> TakeBackupKey(std::string& bytes) {
   return key;
 }
 
+void DeclareBackupSet(Flags& flags, std::string& set) {
+  flags.Add("--set NAME", set, "A backup set of the catalog").Required();
+}
+
 class BackupEncrypt : public Command {
   void Declare(Flags& flags) override {
-    flags
-        .Add("--set NAME", *request_.mutable_set(),
-             "A backup set of the catalog")
-        .Required();
+    DeclareBackupSet(flags, *request_.mutable_set());
     flags.Add("--taken-at TIME", taken_,
               "For data that was copied earlier: when the copying began");
     flags.Add("COMMAND", command_,
@@ -164,10 +165,7 @@ class BackupDecrypt : public Command {
 
 class BackupRegister : public Command {
   void Declare(Flags& flags) override {
-    flags
-        .Add("--set NAME", *request_.mutable_set(),
-             "A backup set of the catalog")
-        .Required();
+    DeclareBackupSet(flags, *request_.mutable_set());
     flags.Add("--taken-at TIME", taken_,
               "When the copying began (default: now)");
   }

@@ -1,11 +1,8 @@
 #include "cli/candidate_table.h"
 
-#include <map>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/proto_time.h"
 #include "base/status.h"

@@ -14,16 +14,17 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/subject_flags.h"
+
 namespace keyshred::cli {
 namespace {
 
 class GenerateDataKeyCommand final : public Command {
   void Declare(Flags& flags) override {
-    v1::Subject& subject = *request_.mutable_subject();
-    flags.Subject(*subject.mutable_id()).Required();
-    flags.Tenant(*subject.mutable_tenant());
+    DeclareSubject(flags, *request_.mutable_subject()).Required();
+
     flags.Category(*request_.mutable_category());
-    flags.Kind(*subject.mutable_kind());
+
     DeclareContext(flags, *request_.mutable_context());
     flags.Add("--wrapped-only", wrapped_only_, "Do not print the key itself");
   }

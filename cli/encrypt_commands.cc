@@ -140,12 +140,8 @@ class RewrapCommand final : public CipherCommand {
     const CiphertextItem item{bytes, context_};
     KS_ASSIGN_OR_RETURN(bytes, std::move(client.RewrapBatch({&item, 1})[0]));
     if (crypto::HasTextPrefix(bytes)) bytes += '\n';
-    if (!is_stream) return out(bytes);
-    while (!bytes.empty()) {
-      KS_RETURN_IF_ERROR(out(bytes));
-      KS_ASSIGN_OR_RETURN(bytes, client::Take(in, 1 << 20));
-    }
-    return absl::OkStatus();
+    KS_RETURN_IF_ERROR(out(bytes));
+    return is_stream ? CopyAll(in, size_t{1} << 20, out) : absl::OkStatus();
   }
 };
 

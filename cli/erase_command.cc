@@ -1,6 +1,5 @@
 // `keyshred erase`.
 
-#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>

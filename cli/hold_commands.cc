@@ -2,6 +2,7 @@
 
 #include "base/proto_time.h"
 #include "cli/command.h"
+#include "cli/subject_flags.h"
 #include "keyshred/v1/holds.pb.h"
 
 namespace keyshred::cli {
@@ -9,10 +10,8 @@ namespace {
 
 class HoldPlace : public Command {
   void Declare(Flags& flags) override {
-    v1::Subject& subject = *request_.mutable_subject();
-    flags.Subject(*subject.mutable_id()).Required();
-    flags.Kind(*subject.mutable_kind());
-    flags.Tenant(*subject.mutable_tenant());
+    DeclareSubject(flags, *request_.mutable_subject()).Required();
+
     flags.Add("--category NAME", *request_.mutable_category(),
               "Hold only this category, not everything");
     flags.Add("--basis TEXT", *request_.mutable_basis(), "Why it is held")

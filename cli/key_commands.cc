@@ -4,25 +4,21 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/proto_time.h"
 #include "base/time_text.h"
 #include "cli/command.h"
+#include "cli/subject_flags.h"
 #include "keyshred/v1/keys.pb.h"
 
 namespace keyshred::cli {
 namespace {
 
-void DeclareKeyHolder(Flags& flags, v1::Subject& subject) {
-  flags.Subject(*subject.mutable_id());
-  flags.Kind(*subject.mutable_kind());
-  flags.Tenant(*subject.mutable_tenant());
-}
-
 // A command on the keys of one subject, or of all in a tenant.
 class KeysCommand : public Command {
  public:
   void Declare(Flags& flags) override {
-    DeclareKeyHolder(flags, *choice_.mutable_subject());
+    DeclareSubject(flags, *choice_.mutable_subject());
     flags.Add("--all", all_, "Every subject of the tenant");
     flags.Add("--category NAME", *choice_.mutable_category(),
               "Only this category, not all");
@@ -69,7 +65,7 @@ class KeysCommand : public Command {
 
 class KeyList : public Command {
   void Declare(Flags& flags) override {
-    DeclareKeyHolder(flags, *request_.mutable_subject());
+    DeclareSubject(flags, *request_.mutable_subject());
   }
   absl::Status Run(Context& context) override {
     return context.CallAndPrint<v1::DescribeKeysResponse>("Keys/DescribeKeys",

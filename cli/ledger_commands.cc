@@ -3,11 +3,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
+#include "base/files.h"
 #include "base/lines.h"
 #include "cli/command.h"
 #include "cli/download.h"
 #include "cli/exit_code.h"
+#include "cli/subject_flags.h"
 #include "crypto/merkle.h"
 #include "crypto/note.h"
 #include "keyshred/v1/evidence.pb.h"
@@ -147,12 +149,9 @@ class AuditLedger : public Command {
           [&](const auto& reply) { return verifier.Add(reply.piece()); });
     }
     KS_ASSIGN_OR_RETURN(const ByteSource in, OpenInput(path_));
-    std::string buffer(size_t{1} << 18, '\0');
-    for (size_t count = buffer.size(); count == buffer.size();) {
-      KS_ASSIGN_OR_RETURN(count, in(absl::MakeSpan(buffer)));
-      KS_RETURN_IF_ERROR(verifier.Add({buffer.data(), count}));
-    }
-    return absl::OkStatus();
+    return CopyAll(in, size_t{1} << 18, [&](absl::string_view piece) {
+      return verifier.Add({piece.data(), piece.size()});
+    });
   }
 
   std::string path_;
@@ -168,10 +167,8 @@ Json SummaryOfChallenge(const v1::Challenge& challenge) {
 
 class AuditChallenge : public Command {
   void Declare(Flags& flags) override {
-    v1::Subject& subject = *request_.mutable_subject();
-    flags.Subject(*subject.mutable_id()).Required();
-    flags.Tenant(*subject.mutable_tenant());
-    flags.Kind(*subject.mutable_kind());
+    DeclareSubject(flags, *request_.mutable_subject()).Required();
+
     flags.Category(*request_.mutable_category());
     flags.Output(output_);
   }
@@ -197,8 +194,8 @@ class AuditAnswer : public Command {
   absl::Status Run(Context& context) override {
     KS_ASSIGN_OR_RETURN(const std::string text, ReadInput(path_, 4096));
     v1::AnswerChallengeRequest request;
-    request.set_ciphertext(absl::CEscape(
-        absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"))));
+    request.set_ciphertext(
+        absl::CEscape(absl::StripAsciiWhitespace(WithoutByteOrderMark(text))));
     KS_ASSIGN_OR_RETURN(
         const auto challenge,
         context.Call<v1::Challenge>("Evidence/AnswerChallenge", request));

@@ -8,9 +8,9 @@
 #include <array>
 #include <csignal>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/own_variables.h"
 #include "base/status.h"
 
 namespace keyshred::cli {
@@ -30,9 +30,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Start(
   arguments.push_back(nullptr);
   std::vector<char*> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!absl::StartsWith(*variable, "KEYSHRED_UNSEAL_")) {
-      variables.push_back(*variable);
-    }
+    if (!OpensTheVault(*variable)) variables.push_back(*variable);
   }
   variables.push_back(nullptr);
 

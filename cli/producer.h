@@ -18,7 +18,7 @@ namespace keyshred::cli {
 class Producer {
  public:
   // Looks for the first word on PATH. No shell is involved. The command does
-  // not get the unseal key.
+  // not get the unseal key or custody's PIN.
   static absl::StatusOr<std::unique_ptr<Producer>> Start(
       std::vector<std::string> words);
 

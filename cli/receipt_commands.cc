@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "cli/command.h"
 #include "cli/download.h"
 #include "cli/io.h"
@@ -91,10 +91,8 @@ class VerifyCommand : public Command {
     KS_ASSIGN_OR_RETURN(const ReceiptRequirements required, Required());
     KS_ASSIGN_OR_RETURN(const std::string text,
                         ReadInput(path_, 2 * kMaxReceiptBytes));
-    const bool is_page =
-        absl::StartsWith(absl::StripLeadingAsciiWhitespace(
-                             absl::StripPrefix(text, "\xef\xbb\xbf")),
-                         "<");
+    const bool is_page = absl::StartsWith(
+        absl::StripLeadingAsciiWhitespace(WithoutByteOrderMark(text)), "<");
     absl::StripAsciiWhitespace(&key_);
     KS_ASSIGN_OR_RETURN(const Receipt receipt,
                         is_page ? VerifyCertificate(text, key_, required)

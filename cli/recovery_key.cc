@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/status.h"
 #include "cli/io.h"
 
@@ -26,8 +26,8 @@ absl::StatusOr<crypto::Key> ReadRecoveryKey(const std::string& path) {
   KS_ASSIGN_OR_RETURN(const size_t size, source(text));
   const char* const end =
       std::remove_if(text.data(), text.data() + size, absl::ascii_isspace);
-  const absl::string_view digits = absl::StripPrefix(
-      absl::string_view(text.data(), end - text.data()), "\xef\xbb\xbf");
+  const absl::string_view digits =
+      WithoutByteOrderMark(absl::string_view(text.data(), end - text.data()));
   if (digits.size() != 2 * crypto::Key::kSize ||
       !std::all_of(digits.begin(), digits.end(), absl::ascii_isxdigit)) {
     return absl::InvalidArgumentError(

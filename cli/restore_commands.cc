@@ -5,12 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "base/proto_time.h"
 #include "base/time_text.h"
 #include "cli/command.h"
 #include "cli/download.h"
 #include "cli/exit_code.h"
+#include "cli/subject_flags.h"
 #include "keyshred/v1/restores.pb.h"
 
 namespace keyshred::cli {
@@ -225,10 +225,8 @@ class SweepCommand : public Command {
 
 class SubjectExport : public Command {
   void Declare(Flags& flags) override {
-    v1::Subject& subject = *request_.mutable_subject();
-    flags.Subject(*subject.mutable_id()).Required();
-    flags.Tenant(*subject.mutable_tenant());
-    flags.Kind(*subject.mutable_kind());
+    DeclareSubject(flags, *request_.mutable_subject()).Required();
+
     flags.Output(output_);
   }
 

@@ -1,6 +1,5 @@
 #include "cli/subject_list.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -10,6 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
+#include "base/files.h"
 #include "cli/io.h"
 #include "cli/records/layout.h"
 #include "cli/records/names.h"
@@ -74,15 +75,8 @@ std::string FindListHeading(absl::string_view text, const std::string& name) {
 
 absl::StatusOr<ListedSubjects> ReadListColumn(
     absl::string_view text, const records::Selection& selection) {
-  KS_ASSIGN_OR_RETURN(
-      const auto reader,
-      records::RowReader::Open(
-          [text](absl::Span<char> buffer) mutable -> absl::StatusOr<size_t> {
-            const size_t count = text.copy(buffer.data(), buffer.size());
-            text.remove_prefix(count);
-            return count;
-          },
-          selection));
+  KS_ASSIGN_OR_RETURN(const auto reader, records::RowReader::Open(
+                                             SourceFromBytes(text), selection));
   ListedSubjects subjects;
   while (subjects.size() <= kMaxListedSubjects) {
     records::Row row;
@@ -176,7 +170,7 @@ void SubjectList::Declare(Flags& flags) {
 absl::StatusOr<ListedSubjects> SubjectList::Read(
     Context& context, const std::string& name) const {
   KS_ASSIGN_OR_RETURN(const std::string bytes, ReadInput(path_, kMaxListBytes));
-  const absl::string_view text = absl::StripPrefix(bytes, records::kUtf8Mark);
+  const absl::string_view text = WithoutByteOrderMark(bytes);
   records::Selection selection{.subject_field = field_,
                                .exact_subjects = exact_};
   if (field_.empty() && !exact_) {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/descriptor.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -29,7 +29,7 @@ absl::StatusOr<Secret> UnsealKeyIn(absl::string_view text) {
     return absl::InvalidArgumentError(absl::StrCat(
         "an unseal key has at most ", kMaxUnsealKeyBytes, " bytes"));
   }
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  text = WithoutByteOrderMark(text);
   text = text.substr(0, text.find_last_not_of("\r\n") + 1);
   if (text.empty())
     return absl::InvalidArgumentError("the unseal key is empty");

@@ -73,6 +73,27 @@ class HmacSha256 {
   Sha256State outer_;
 };
 
+namespace {
+
+HmacSha256 HmacUnder(const Key& key) {
+  Require(key.Reveal().size() == Key::kSize);
+  return HmacSha256(key.Reveal());
+}
+
+// A ref is made in these two steps, so that RefMaker can keep the first.
+HmacSha256 BeginRef(const Key& ref_key, absl::string_view identity) {
+  HmacSha256 hmac = HmacUnder(ref_key);
+  hmac.AddPart(identity);
+  return hmac;
+}
+
+Ref FinishRef(HmacSha256 hmac, absl::string_view canonical_value) {
+  hmac.AddPart(canonical_value);
+  return *Ref::FromBytes(hmac.Finish().bytes().substr(0, Ref::kSize));
+}
+
+}  // namespace
+
 Digest Sha256(Parts parts) {
   Sha256State state;
   for (const absl::string_view part : parts) state.Add(part);
@@ -95,8 +116,7 @@ Digest Mac(const Key& key, Parts parts) {
 
 Ref MakeRef(const Key& ref_key, absl::string_view identity,
             absl::string_view canonical_value) {
-  return *Ref::FromBytes(
-      Mac(ref_key, {identity, canonical_value}).bytes().substr(0, Ref::kSize));
+  return FinishRef(BeginRef(ref_key, identity), canonical_value);
 }
 
 struct RefMaker::State {
@@ -104,22 +124,16 @@ struct RefMaker::State {
 };
 
 RefMaker::RefMaker(const Key& ref_key, absl::string_view identity)
-    : state_(new State{HmacSha256(ref_key.Reveal())}) {
-  Require(ref_key.Reveal().size() == Key::kSize);
-  state_->hmac.AddPart(identity);
-}
+    : state_(new State{BeginRef(ref_key, identity)}) {}
 
 RefMaker::~RefMaker() = default;
 
 Ref RefMaker::Of(absl::string_view canonical_value) const {
-  HmacSha256 hmac = state_->hmac;
-  hmac.AddPart(canonical_value);
-  return *Ref::FromBytes(hmac.Finish().bytes().substr(0, Ref::kSize));
+  return FinishRef(state_->hmac, canonical_value);
 }
 
 Key DeriveKey(const Key& key, absl::string_view label) {
-  Require(key.Reveal().size() == Key::kSize);
-  HmacSha256 hmac(key.Reveal());
+  HmacSha256 hmac = HmacUnder(key);
   hmac.Add(label);
   hmac.Add("\1");
   Digest block = hmac.Finish();

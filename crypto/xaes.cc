@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/status.h"
 #include "crypto/aead.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
+#include "keyshred/errors.h"
 
 namespace keyshred::crypto::internal {
 namespace {

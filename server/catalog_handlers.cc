@@ -7,6 +7,7 @@
 #include "keyshred/v1/catalog.pb.h"
 #include "server/router.h"
 #include "shredder/catalog/check.h"
+#include "shredder/catalog/parse.h"
 #include "shredder/catalog/versions.h"
 
 namespace keyshred::server {

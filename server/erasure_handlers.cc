@@ -19,6 +19,7 @@
 #include "shredder/cases/steering.h"
 #include "shredder/cases/views.h"
 #include "shredder/tables.h"
+#include "shredder/tenants/any_case.h"
 
 namespace keyshred::server {
 namespace {

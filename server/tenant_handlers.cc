@@ -11,6 +11,7 @@
 #include "shredder/cases/entries.h"
 #include "shredder/tables.h"
 #include "shredder/tenants/actions.h"
+#include "shredder/tenants/candidates.h"
 #include "shredder/tenants/offboarder.h"
 
 namespace keyshred::server {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
 
 namespace keyshred::shredder {
@@ -30,6 +31,14 @@ bool Target::MatchesOn(const std::string& identity) const {
     }
   }
   return false;
+}
+
+bool Target::CanMatch(const std::set<std::string>& identities) const {
+  return absl::c_any_of(matches, [&](const Match& match) {
+    return absl::c_all_of(match, [&](const Binding& binding) {
+      return identities.contains(binding.identity);
+    });
+  });
 }
 
 const Target* Catalog::FindTarget(absl::string_view name) const {
@@ -72,6 +81,11 @@ std::optional<std::string> Catalog::CanonicalOf(const std::string& identity,
 
 std::string Catalog::Path(absl::string_view path) const {
   return std::filesystem::path(folder) / std::string(path);
+}
+
+Catalog EmptyCatalog() {
+  return {.identities = {{kSubjectIdentity, {.subject = true}},
+                         {kTenantIdentity, {}}}};
 }
 
 }  // namespace keyshred::shredder

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ struct Retention {
 
 struct Target {
   bool MatchesOn(const std::string& identity) const;
+  // Whether one of its matches needs no other identities than these.
+  bool CanMatch(const std::set<std::string>& identities) const;
 
   std::string name;
   std::string store;
@@ -153,11 +156,6 @@ std::vector<std::string> NamesOf(const std::vector<Named>& all) {
 
 // "customer, invoice".
 std::string JoinNames(const std::vector<const Target*>& targets);
-
-// `path` is absolute. It names the file in errors and anchors relative paths.
-// Reads no file and reaches no store.
-absl::StatusOr<Catalog> ParseCatalog(absl::string_view yaml,
-                                     absl::string_view path);
 
 }  // namespace keyshred::shredder
 

@@ -81,7 +81,8 @@ absl::Status Setting::AllowOnly(const std::vector<std::string>& keys) const {
 
 absl::StatusOr<std::string> Setting::Text(absl::string_view name) const {
   if (Find(name) == nullptr) {
-    return Error(absl::StrCat("'", key, "' needs '", name, "'"));
+    return Error(absl::StrCat(key.empty() ? "the file" : "'" + key + "'",
+                              " needs '", name, "'"));
   }
   return Text(name, "");
 }
@@ -113,6 +114,13 @@ absl::StatusOr<int64_t> Setting::Count(absl::string_view name,
   }
   return Find(name)->Error(
       absl::StrCat("'", name, "' takes a whole number above zero, in digits"));
+}
+
+absl::StatusOr<int64_t> Setting::Cap(absl::string_view name,
+                                     int64_t fallback) const {
+  const Setting* item = Find(name);
+  if (item != nullptr && item->text == "0") return 0;
+  return Count(name, fallback);
 }
 
 absl::StatusOr<absl::Duration> Setting::Duration(

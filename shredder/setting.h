@@ -37,7 +37,10 @@ struct Setting {
   absl::StatusOr<std::string> Text(absl::string_view name,
                                    absl::string_view fallback) const;
   absl::StatusOr<bool> Flag(absl::string_view name, bool fallback) const;
+  // A whole number above zero.
   absl::StatusOr<int64_t> Count(absl::string_view name, int64_t fallback) const;
+  // The same, or zero for no limit.
+  absl::StatusOr<int64_t> Cap(absl::string_view name, int64_t fallback) const;
   absl::StatusOr<absl::Duration> Duration(absl::string_view name,
                                           absl::Duration fallback) const;
   // A list, or one text. Empty if absent.

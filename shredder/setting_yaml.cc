@@ -13,7 +13,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/status.h"
 #include "shredder/identity.h"
 #include "shredder/setting.h"
 

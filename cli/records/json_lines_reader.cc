@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/status.h"
 #include "cli/records/json_walk.h"
 #include "cli/records/names.h"
@@ -44,7 +44,7 @@ class JsonLinesReader final : public RowReader {
     }
     row.bytes = window_.Take(std::max(end, end + 1));
     const absl::string_view line =
-        absl::StripAsciiWhitespace(absl::StripPrefix(row.bytes, kUtf8Mark));
+        absl::StripAsciiWhitespace(WithoutByteOrderMark(row.bytes));
     row.is_record = !line.empty();
     if (row.is_record) KS_RETURN_IF_ERROR(AtLine(row.line, Choose(line, row)));
     return !row.bytes.empty();

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/status.h"
 #include "cli/records/readers.h"
 
@@ -30,8 +31,8 @@ absl::StatusOr<std::unique_ptr<RowReader>> RowReader::Open(
         "the file is UTF-16, compressed or a workbook; save it as CSV, TSV or "
         "JSON Lines in UTF-8");
   }
-  absl::string_view start = absl::StripLeadingAsciiWhitespace(
-      absl::StripPrefix(window.bytes(), kUtf8Mark));
+  absl::string_view start =
+      absl::StripLeadingAsciiWhitespace(WithoutByteOrderMark(window.bytes()));
   if (start.empty() || (LooksLikeJsonLines(start) && !selection.separator)) {
     return ReadJsonLines(std::move(window), selection);
   }

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "cli/records/window.h"
+#include "base/byte_order_mark.h"
 
 namespace keyshred::cli::records {
 namespace {
@@ -40,7 +40,8 @@ std::string RawCell::Value() const {
 absl::StatusOr<size_t> SplitRow(absl::string_view text, bool is_last,
                                 char separator, std::vector<RawCell>& cells) {
   cells.clear();
-  size_t at = absl::StartsWith(text, kUtf8Mark) ? kUtf8Mark.size() : 0;
+  size_t at =
+      absl::StartsWith(text, kByteOrderMark) ? kByteOrderMark.size() : 0;
   for (;; ++at) {
     if (cells.size() == kMaxColumns) {
       return absl::InvalidArgumentError("the row has over 100,000 columns");

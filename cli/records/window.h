@@ -12,9 +12,6 @@
 
 namespace keyshred::cli::records {
 
-// A byte order mark counts as padding, wherever files were joined.
-inline constexpr absl::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
 class Window {
  public:
   explicit Window(ByteSource source) : source_(std::move(source)) {}

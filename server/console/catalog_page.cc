@@ -8,6 +8,7 @@
 #include "keyshred/v1/catalog.pb.h"
 #include "server/console/pages.h"
 #include "shredder/catalog.h"
+#include "shredder/catalog/parse.h"
 
 namespace keyshred::server::console {
 namespace {

@@ -1,6 +1,5 @@
 #include "shredder/cases/accept.h"
 
-#include <algorithm>
 #include <map>
 
 #include "absl/algorithm/container.h"

@@ -2,11 +2,9 @@
 
 #include "shredder/cases/attempt.h"
 
-#include <algorithm>
-
 #include "absl/algorithm/container.h"
 #include "keystore/subject_keys.h"
-#include "shredder/cases/verdict.h"
+#include "shredder/cases/no_return.h"
 #include "shredder/stores/nameless.h"
 
 namespace keyshred::shredder {

@@ -127,9 +127,6 @@ struct Attempt {
   void AbsorbVerify(size_t i, const Outcome& outcome);
 };
 
-v1::Obstacle MakeObstacle(v1::Obstacle::Cause cause, absl::string_view detail);
-v1::Obstacle PauseObstacle();
-
 // The pause before attempt number `failures` + 1.
 absl::Duration Backoff(uint32_t failures, double jitter);
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/metrics.h"
 #include "shredder/cases/attempt.h"
+#include "shredder/cases/obstacles.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -33,18 +34,6 @@ void CountOutcome(const Outcome& outcome, Op op, v1::Task& report) {
 }
 
 }  // namespace
-
-v1::Obstacle MakeObstacle(v1::Obstacle::Cause cause, absl::string_view detail) {
-  v1::Obstacle obstacle;
-  obstacle.set_cause(cause);
-  obstacle.set_detail(std::string(detail));
-  return obstacle;
-}
-
-v1::Obstacle PauseObstacle() {
-  return MakeObstacle(v1::Obstacle::PAUSED,
-                      "an operator has paused all erasures");
-}
 
 absl::Duration Backoff(uint32_t failures, double jitter) {
   constexpr uint32_t kMaxDoublings = 12;  // To a little over an hour.

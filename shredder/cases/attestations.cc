@@ -69,7 +69,7 @@ absl::StatusOr<v1::ManualTask> DiscloseManualTask(Coordinator& coordinator,
   KS_ASSIGN_OR_RETURN(CaseSecrets secrets, OpenSecrets(writer, record));
   const Target& entry = *catalog->FindTarget(target);
   v1::ManualTask view;
-  view.set_tenant(TenantOf({.ids = &secrets.ids}));
+  view.set_tenant(TenantOf(secrets.ids));
   view.set_owner(entry.owner);
   KS_ASSIGN_OR_RETURN(*view.mutable_instructions(),
                       entry.settings.Text("instructions", ""));

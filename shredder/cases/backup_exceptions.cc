@@ -6,10 +6,26 @@
 #include "base/proto_time.h"
 #include "base/status.h"
 #include "shredder/cases/records.h"
-#include "shredder/restores/backups.h"
+#include "shredder/load_all.h"
+#include "shredder/tables.h"
 
 namespace keyshred::shredder {
 namespace {
+
+// The unexpired backups, oldest first, that may hold data of `tenant` from
+// before `time`. One that is still being written counts. A hold can keep a
+// backup past `expires`.
+absl::StatusOr<std::vector<stored::Backup>> BackupsTakenBefore(
+    keystore::Reader& reader, const Ref& tenant, absl::Time time) {
+  KS_ASSIGN_OR_RETURN(auto backups,
+                      LoadAll<stored::Backup>(reader, table::kLiveBackups));
+  std::erase_if(backups, [&](const stored::Backup& backup) {
+    return absl::FromUnixMicros(backup.taken()) > time ||
+           (!backup.tenant_ref().empty() &&
+            backup.tenant_ref() != tenant.bytes());
+  });
+  return backups;
+}
 
 bool MayHoldSubject(const stored::Backup& backup, const stored::Case& record) {
   const auto is_its_store = [&](const stored::Task& task) {

@@ -23,12 +23,24 @@ absl::Status LogErasure(keystore::Writer& writer, const stored::Erasure& line) {
   KS_ASSIGN_OR_RETURN(const uint64_t size, ErasureLogSize(writer));
   writer.Put(ErasureLogKey(size + 1), line);
   SaveTally(writer, ErasureLogSizeKey(), size + 1);
-  const keystore::SubjectId subject{
-      TenantId{line.tenant()}, Ref::FromBytes(line.subject()).value_or(Ref())};
+  const keystore::SubjectId subject = SubjectOf(line);
   KS_ASSIGN_OR_RETURN(stored::Dossier dossier, LoadDossier(writer, subject));
   dossier.add_erasures(size + 1);
   SaveDossier(writer, subject, dossier);
   return absl::OkStatus();
+}
+
+absl::Status LogReadmission(keystore::Writer& writer,
+                            const keystore::SubjectId& subject,
+                            const std::string& kind, uint32_t generation) {
+  stored::Erasure line;
+  line.set_event(stored::Erasure::READMITTED);
+  line.set_tenant(ValueOf(subject.tenant));
+  line.set_kind(kind);
+  line.set_subject(subject.ref.ToBytes());
+  line.set_generation(generation);
+  line.set_time(absl::ToUnixMicros(writer.now()));
+  return LogErasure(writer, line);
 }
 
 absl::StatusOr<uint64_t> ErasureLogSize(keystore::Reader& reader) {

@@ -5,6 +5,7 @@
 #define KEYSHRED_SHREDDER_CASES_ERASURE_LOG_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "keyshred/stored/cases.pb.h"
@@ -13,6 +14,11 @@
 namespace keyshred::shredder {
 
 absl::Status LogErasure(keystore::Writer& writer, const stored::Erasure& line);
+
+// `generation` is the new one.
+absl::Status LogReadmission(keystore::Writer& writer,
+                            const keystore::SubjectId& subject,
+                            const std::string& kind, uint32_t generation);
 
 // The number of the last line. The first is 1.
 absl::StatusOr<uint64_t> ErasureLogSize(keystore::Reader& reader);

@@ -28,11 +28,6 @@ namespace {
 constexpr absl::string_view kHoldSecretsLabel = "keyshred hold secrets";
 constexpr size_t kMaxHoldTextBytes = 4096;
 
-keystore::SubjectId HeldSubject(const stored::Hold& record) {
-  return {TenantId{record.tenant()},
-          Ref::FromBytes(record.subject()).value_or(Ref())};
-}
-
 std::string StandingHoldKey(const stored::Hold& record) {
   return absl::StrCat(table::kStandingHolds, BigEndian(record.review()),
                       record.id());
@@ -121,7 +116,7 @@ absl::StatusOr<stored::Hold> AddHold(keystore::Writer& writer,
   restriction.set_id(record.id());
   restriction.set_category(record.category());
   KS_RETURN_IF_ERROR(
-      keystore::Restrict(writer, HeldSubject(record), restriction));
+      keystore::Restrict(writer, SubjectOf(record), restriction));
 
   const std::string salt = SaltOf(tenant, record.id());
   nlohmann::json entry = HoldAsJson(record);
@@ -159,9 +154,9 @@ absl::Status EndHold(keystore::Writer& writer, absl::string_view actor,
   record.set_released(absl::ToUnixMicros(writer.now()));
   writer.Put(absl::StrCat(table::kHolds, record.id()), record);
   writer.Delete(StandingHoldKey(record));
-  KS_RETURN_IF_ERROR(keystore::Lift(writer, HeldSubject(record),
+  KS_RETURN_IF_ERROR(keystore::Lift(writer, SubjectOf(record),
                                     stored::Restriction::HOLD, record.id()));
-  KS_ASSIGN_OR_RETURN(auto cases, CasesFiledUnder(writer, HeldSubject(record)));
+  KS_ASSIGN_OR_RETURN(auto cases, CasesFiledUnder(writer, SubjectOf(record)));
   KS_ASSIGN_OR_RETURN(const auto tenant,
                       keystore::LoadTenant(writer, TenantId{record.tenant()}));
   if (tenant.record.erased()) {
@@ -204,7 +199,7 @@ absl::StatusOr<v1::Hold> PlaceHold(Coordinator& coordinator,
                         coordinator.LatestCatalog(writer));
     KS_ASSIGN_OR_RETURN(const stored::Hold record,
                         AddHold(writer, actor, *catalog, request));
-    subject = HeldSubject(record);
+    subject = SubjectOf(record);
     KS_ASSIGN_OR_RETURN(view, ViewHold(writer, record));
     KS_ASSIGN_OR_RETURN(const auto keys,
                         keystore::LoadSubject(writer, subject));

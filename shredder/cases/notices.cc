@@ -13,6 +13,7 @@
 #include "keyshred/stored/cases.pb.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/stores/net/http.h"
+#include "shredder/stores/net/json.h"
 #include "shredder/stores/off_limits.h"
 #include "shredder/tables.h"
 
@@ -96,12 +97,10 @@ absl::Status PostNotice(const Call& call, const Policy& policy,
   KS_ASSIGN_OR_RETURN(
       const HttpResponse reply,
       HttpClient(Transport())
-          .Send(call,
-                {.method = "POST",
-                 .url = url,
-                 .headers = {{"Content-Type", "application/json"}},
-                 .body = body.dump(-1, ' ', false,
-                                   nlohmann::json::error_handler_t::replace)}));
+          .Send(call, {.method = "POST",
+                       .url = url,
+                       .headers = {{"Content-Type", "application/json"}},
+                       .body = JsonText(body)}));
   return reply.Status();
 }
 

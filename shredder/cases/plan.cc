@@ -1,12 +1,11 @@
 #include "shredder/cases/plan.h"
 
-#include <algorithm>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "shredder/cases/records.h"
 #include "shredder/stores/links.h"
 #include "shredder/stores/nameless.h"
+#include "shredder/stores/registry.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -20,14 +19,10 @@ bool Feeds(const Target& source, const Target& target) {
 }
 
 TargetSet ReachableTargets(const Catalog& catalog, const Identifiers& ids) {
-  const std::string& tenant = TenantOf({.ids = &ids});
+  const std::string& tenant = TenantOf(ids);
   std::set<std::string> known;
   for (const auto& entry : ids) known.insert(entry.first);
-  const auto can_hold = [&](const Match& match) {
-    return absl::c_all_of(match, [&](const Binding& binding) {
-      return known.contains(binding.identity);
-    });
-  };
+
   TargetSet reached;
   const auto is_reached = [&](const std::string& name) {
     return reached.contains(catalog.FindTarget(name));
@@ -39,8 +34,7 @@ TargetSet ReachableTargets(const Catalog& catalog, const Identifiers& ids) {
       const bool applies =
           target.matches.empty()
               ? target.after.empty() || absl::c_any_of(target.after, is_reached)
-              : absl::c_any_of(target.matches, can_hold) ||
-                    SeeksNameless(ids, target);
+              : target.CanMatch(known) || SeeksNameless(ids, target);
       if (!applies || !catalog.Serves(target, tenant)) continue;
       reached.insert(&target);
       for (const Binding& yield : target.yields) known.insert(yield.identity);
@@ -74,7 +68,7 @@ void AddSourcesOf(const Target& target, const TargetSet& among,
 }  // namespace
 
 bool IsReported(const StoreSpec& store) {
-  return store.kind == "webhook" || store.kind == "manual";
+  return FindStoreKind(store.kind)->witness != StoreKind::kVault;
 }
 
 Plan MakePlan(const Catalog& catalog, const Identifiers& ids,
@@ -98,12 +92,12 @@ Plan MakePlan(const Catalog& catalog, const Identifiers& ids,
   }
   for (const Target* target : needed) {
     const StoreSpec* store = catalog.FindStore(target->store);
-    PlannedTarget& planned = plan.targets.emplace_back(
-        PlannedTarget{.target = target,
-                      .store = store,
-                      .source_only = !IsInScope(catalog, scope, *target),
-                      .reported = IsReported(*store),
-                      .manual = store->kind == "manual"});
+    PlannedTarget& planned = plan.targets.emplace_back(PlannedTarget{
+        .target = target,
+        .store = store,
+        .source_only = !IsInScope(catalog, scope, *target),
+        .reported = IsReported(*store),
+        .manual = FindStoreKind(store->kind)->witness == StoreKind::kPerson});
     TargetSet sources;
     AddSourcesOf(*target, reached, sources);
     if (!target->yields.empty()) sources.insert(target);
@@ -121,7 +115,7 @@ std::shared_ptr<const Plan> PlanCache::Get(const Catalog& catalog,
   std::string key = absl::StrCat(catalog.version, " ", scope.ByteSizeLong(),
                                  " ", scope.SerializeAsString());
   for (const auto& entry : ids) absl::StrAppend(&key, entry.first, " ");
-  absl::StrAppend(&key, "/", TenantOf({.ids = &ids}));
+  absl::StrAppend(&key, "/", TenantOf(ids));
   std::shared_ptr<const Plan>& plan = plans_[key];
   if (!plan) plan = std::make_shared<Plan>(MakePlan(catalog, ids, scope));
   return plan;

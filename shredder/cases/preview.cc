@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/proto_time.h"
@@ -11,6 +10,7 @@
 #include "keystore/subjects.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/entries.h"
+#include "shredder/cases/no_return.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
 #include "shredder/cases/resolve.h"

@@ -12,6 +12,7 @@
 #include "shredder/cases/entries.h"
 #include "shredder/cases/erasure_log.h"
 #include "shredder/cases/held_links.h"
+#include "shredder/cases/no_return.h"
 #include "shredder/cases/resolve.h"
 #include "shredder/cases/verdict.h"
 #include "shredder/tables.h"
@@ -98,9 +99,8 @@ absl::Status ProgressWriter::SaveResolution(Attempt& attempt) {
   record.set_kind(resolution.kind);
   record.set_subject(subject.ref.ToBytes());
   record.set_subject_commitment(
-      CommitToSubject(SaltOf(*tenant, record.id()),
-                      TenantOf({.ids = attempt.ids.get()}), resolution.kind,
-                      resolution.subject)
+      CommitToSubject(SaltOf(*tenant, record.id()), TenantOf(*attempt.ids),
+                      resolution.kind, resolution.subject)
           .ToBytes());
   KS_ASSIGN_OR_RETURN(Identifiers ids, LoadKeptLinks(writer_, subject));
   ids[resolution.kind] = {resolution.subject};

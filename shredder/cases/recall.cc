@@ -40,10 +40,9 @@ absl::Status AddLostLinks(keystore::Reader& reader, const Catalog& catalog,
         refs.erase(tenant.RefOf(identity, value).ToBytes());
       }
       if (refs.empty()) continue;
-      LostLinks& lost =
-          all.try_emplace({TenantOf({.ids = client.ids.get()}), identity},
-                          LostLinks{std::move(tenant)})
-              .first->second;
+      LostLinks& lost = all.try_emplace({TenantOf(*client.ids), identity},
+                                        LostLinks{std::move(tenant)})
+                            .first->second;
       for (const std::string& ref : refs) {
         lost.by_ref[ref].insert(&client.reply.outcome);
       }

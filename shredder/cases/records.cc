@@ -65,11 +65,6 @@ CaseId IdOf(const stored::Case& record) {
   return CaseId::FromBytes(record.id()).value_or(CaseId());
 }
 
-keystore::SubjectId SubjectOf(const stored::Case& record) {
-  return {TenantId{record.tenant()},
-          Ref::FromBytes(record.subject()).value_or(Ref())};
-}
-
 bool CoversKeys(const v1::ErasureScope& scope, absl::string_view category) {
   return IsWholeScope(scope) ||
          absl::c_linear_search(scope.categories(), category);

@@ -23,7 +23,13 @@ std::string NewOrderedId(absl::Time now);
 absl::StatusOr<CaseId> ParseCaseId(absl::string_view text);
 
 CaseId IdOf(const stored::Case& record);
-keystore::SubjectId SubjectOf(const stored::Case& record);
+
+// Of a case, a hold or a line of the erasure log.
+template <typename Record>
+keystore::SubjectId SubjectOf(const Record& record) {
+  return {TenantId{record.tenant()},
+          Ref::FromBytes(record.subject()).value_or(Ref())};
+}
 
 // Whether the case may yet touch a key or a store. Its slot lives that long.
 inline bool HasWorkLeft(const stored::Case& record) {

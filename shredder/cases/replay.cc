@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/entries.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/run_now.h"
 #include "shredder/cases/verdict.h"

@@ -1,6 +1,7 @@
 #include "shredder/cases/resolve.h"
 
 #include "absl/strings/str_cat.h"
+#include "shredder/cases/obstacles.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 std::optional<v1::Obstacle> ObstacleOfEncryption(const Attempt& attempt) {
   const Catalog& catalog = *attempt.plan->catalog;
   for (const Target& target : catalog.targets) {
-    if (!catalog.Serves(target, TenantOf({.ids = attempt.ids.get()}))) continue;
+    if (!catalog.Serves(target, TenantOf(*attempt.ids))) continue;
     for (const Binding& yield : target.yields) {
       if (attempt.ids->contains(yield.identity) &&
           target.encrypted.contains(yield.fields[0])) {
@@ -28,12 +29,7 @@ std::optional<v1::Obstacle> ObstacleOfEncryption(const Attempt& attempt) {
 
 Resolution Resolve(const Attempt& attempt) {
   const absl::StatusOr<Identifiers>& found = attempt.resolution.value();
-  if (!found.ok()) {
-    return {MakeObstacle(IsRetryable(found.status())
-                             ? v1::Obstacle::STORE_UNREACHABLE
-                             : v1::Obstacle::STORE_REFUSED,
-                         found.status().message())};
-  }
+  if (!found.ok()) return {ObstacleOfFailure(found.status())};
   const std::string& wanted = attempt.record.wanted_kind();
   Resolution resolution;
   size_t matches = 0;

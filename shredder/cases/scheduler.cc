@@ -8,9 +8,9 @@
 #include "base/status.h"
 #include "keystore/subjects.h"
 #include "shredder/cases/coordinator.h"
+#include "shredder/cases/no_return.h"
 #include "shredder/cases/prefetch.h"
 #include "shredder/cases/progress.h"
-#include "shredder/cases/verdict.h"
 #include "shredder/tables.h"
 
 namespace keyshred::shredder {

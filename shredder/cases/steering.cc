@@ -13,18 +13,12 @@
 #include "shredder/cases/gate.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
-#include "shredder/tenants/actions.h"
+#include "shredder/catalog.h"
 
 namespace keyshred::shredder {
 namespace {
 
 constexpr size_t kMaxReferenceBytes = 4096;
-
-absl::Status CaseIsClosed(const stored::Case& record) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("the case is ", v1::Case::State_Name(record.state()),
-                   " and has no work left"));
-}
 
 void RefreshBudget(stored::Task& task) {
   v1::Task& report = *task.mutable_report();
@@ -69,28 +63,6 @@ absl::Status Resume(keystore::Writer& writer, absl::string_view actor,
   return SaveCase(writer, record);
 }
 
-absl::Status ResumeCase(Coordinator& coordinator, absl::string_view actor,
-                        const v1::ResumeCaseRequest& request) {
-  KS_ASSIGN_OR_RETURN(const CaseId id, ParseCaseId(request.case_()));
-  coordinator.CloseBreakers();
-  return coordinator.Change([&](keystore::Writer& writer) {
-    KS_ASSIGN_OR_RETURN(stored::Case record, LoadCase(writer, id));
-    if (!HasWorkLeft(record)) {
-      return record.state() == v1::Case::VERIFIED ? absl::OkStatus()
-                                                  : CaseIsClosed(record);
-    }
-    if (record.kind() == kTenantIdentity && record.started() == 0) {
-      return tenants::SteerByCase(coordinator, writer, actor, record,
-                                  v1::SteerOffboardingRequest::RESUME);
-    }
-    const Catalog* catalog = nullptr;
-    if (request.latest_catalog()) {
-      KS_ASSIGN_OR_RETURN(catalog, coordinator.LatestCatalog(writer));
-    }
-    return Resume(writer, actor, request, catalog, record);
-  });
-}
-
 absl::Status CloseAsCancelled(keystore::Writer& writer, absl::string_view actor,
                               stored::Case& record) {
   record.set_state(v1::Case::CANCELLED);
@@ -101,25 +73,6 @@ absl::Status CloseAsCancelled(keystore::Writer& writer, absl::string_view actor,
   KS_RETURN_IF_ERROR(EndWork(writer, record));
   KS_RETURN_IF_ERROR(RecordEvent(writer, "case.cancelled", actor, record));
   return SaveCase(writer, record);
-}
-
-absl::Status CancelCase(Coordinator& coordinator, absl::string_view actor,
-                        const v1::CaseRequest& request) {
-  KS_ASSIGN_OR_RETURN(const CaseId id, ParseCaseId(request.case_()));
-  return coordinator.Change([&](keystore::Writer& writer) {
-    KS_ASSIGN_OR_RETURN(stored::Case record, LoadCase(writer, id));
-    if (record.state() == v1::Case::CANCELLED) return absl::OkStatus();
-    if (record.started() != 0) {
-      return absl::FailedPreconditionError(
-          "the case is past its point of no return: keys or rows are gone");
-    }
-    if (record.kind() == kTenantIdentity) {
-      return tenants::SteerByCase(coordinator, writer, actor, record,
-                                  v1::SteerOffboardingRequest::RECOVER);
-    }
-    KS_RETURN_IF_ERROR(CloseAsCancelled(writer, actor, record));
-    return tenants::RedoExportAfter(coordinator, writer, actor, record);
-  });
 }
 
 absl::Status AttestTask(Coordinator& coordinator, absl::string_view actor,
@@ -181,7 +134,7 @@ absl::Status AttestTaskIn(keystore::Writer& writer, absl::string_view actor,
 absl::StatusOr<uint32_t> ReadmitSubject(Coordinator& coordinator,
                                         absl::string_view actor,
                                         const v1::Subject& subject) {
-  stored::Erasure line;
+  uint32_t generation = 0;
   keystore::SubjectId id;
   KS_RETURN_IF_ERROR(coordinator.Change([&](keystore::Writer& writer) {
     KS_ASSIGN_OR_RETURN(const Catalog* catalog,
@@ -199,15 +152,8 @@ absl::StatusOr<uint32_t> ReadmitSubject(Coordinator& coordinator,
                                 " still has work to do, so the subject cannot "
                                 "be readmitted yet"));
     }
-    KS_ASSIGN_OR_RETURN(const uint32_t generation,
-                        keystore::Readmit(writer, id));
-    line.set_event(stored::Erasure::READMITTED);
-    line.set_tenant(ValueOf(id.tenant));
-    line.set_kind(named.kind);
-    line.set_subject(id.ref.ToBytes());
-    line.set_generation(generation);
-    line.set_time(absl::ToUnixMicros(writer.now()));
-    KS_RETURN_IF_ERROR(LogErasure(writer, line));
+    KS_ASSIGN_OR_RETURN(generation, keystore::Readmit(writer, id));
+    KS_RETURN_IF_ERROR(LogReadmission(writer, id, named.kind, generation));
     return keystore::AppendToLedger(writer, "subject.readmitted", actor,
                                     {{"tenant", tenant.ref.ToHex()},
                                      {"subject", id.ref.ToHex()},
@@ -216,7 +162,7 @@ absl::StatusOr<uint32_t> ReadmitSubject(Coordinator& coordinator,
   }));
   // A sweep may be deleting what came back of the last generation.
   coordinator.gate().Drain(id);
-  return line.generation();
+  return generation;
 }
 
 absl::Status PauseErasures(Coordinator& coordinator, absl::string_view actor,

@@ -15,20 +15,13 @@ namespace keyshred::shredder {
 class Coordinator;
 struct Catalog;
 
-absl::Status ResumeCase(Coordinator& coordinator, absl::string_view actor,
-                        const v1::ResumeCaseRequest& request);
-
-// Its change to a case with work left, which moves to `catalog` if one is
-// given.
+// Gives a case with work left a fresh retry budget, and moves it to `catalog`
+// if one is given.
 absl::Status Resume(keystore::Writer& writer, absl::string_view actor,
                     const v1::ResumeCaseRequest& request,
                     const Catalog* catalog, stored::Case& record);
 
-// Leaves the subject as if the case had never been. May be repeated.
-absl::Status CancelCase(Coordinator& coordinator, absl::string_view actor,
-                        const v1::CaseRequest& request);
-
-// Its change to a case that has not begun.
+// For a case that has not begun.
 absl::Status CloseAsCancelled(keystore::Writer& writer, absl::string_view actor,
                               stored::Case& record);
 

@@ -5,6 +5,7 @@
 #include "crypto/payload.h"
 #include "keystore/keyring.h"
 #include "keystore/subjects.h"
+#include "shredder/cases/open_cases.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -17,7 +18,7 @@ absl::Status CheckKeyIsTheirs(keystore::Reader& reader, const Identifiers& ids,
     return entry.second.size() == 1 &&
            tenant.RefOf(entry.first, *entry.second.begin()) == key.subject;
   };
-  if (tenant.ref == keystore::TenantRef(reader, TenantOf({.ids = &ids})) &&
+  if (tenant.ref == keystore::TenantRef(reader, TenantOf(ids)) &&
       absl::c_any_of(ids, is_owner)) {
     return absl::OkStatus();
   }
@@ -49,9 +50,7 @@ bool HasKeyOrHold(keystore::Vault& vault, absl::string_view tenant_name,
         const auto record,
         keystore::LoadSubject(reader, tenant->Subject(kind, subject)));
     known = !record.keys().empty() || !record.ended_versions().empty() ||
-            absl::c_any_of(record.restrictions(), [](const auto& one) {
-              return one.kind() == stored::Restriction::HOLD;
-            });
+            HasRestriction(record, stored::Restriction::HOLD);
     return absl::OkStatus();
   });
   // In doubt everybody is known, so an item with two readings stays.
@@ -85,6 +84,7 @@ absl::StatusOr<std::string> OpenField(
 Call MakeStoreCall(keystore::Vault& vault, const std::atomic<bool>* cancelled) {
   return {.now = vault.clock().Now(),
           .cancelled = cancelled,
+          .may_go_on = [&vault] { return vault.CheckStanding(); },
           .decrypt = std::bind_front(DecryptField, std::ref(vault)),
           .is_known = std::bind_front(HasKeyOrHold, std::ref(vault))};
 }

@@ -1,6 +1,5 @@
 #include "shredder/cases/store_caller.h"
 
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/metrics.h"
 #include "base/status.h"

@@ -1,15 +1,12 @@
 #include "shredder/cases/views.h"
 
-#include <algorithm>
-
-#include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
 #include "base/proto_time.h"
 #include "base/status.h"
 #include "base/time_text.h"
-#include "shredder/cases/attempt.h"
 #include "shredder/cases/entries.h"
 #include "shredder/cases/holds.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/records.h"
 
 namespace keyshred::shredder {

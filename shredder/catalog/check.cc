@@ -13,15 +13,6 @@ namespace {
 
 constexpr absl::Duration kTimeToCheckAStore = absl::Minutes(2);
 
-bool CanMatch(const Target& target, const std::set<std::string>& known) {
-  return std::any_of(
-      target.matches.begin(), target.matches.end(), [&](const Match& match) {
-        return std::all_of(match.begin(), match.end(), [&](const Binding& one) {
-          return known.contains(one.identity);
-        });
-      });
-}
-
 // The identities to which a subject's own identifier can lead.
 std::set<std::string> ReachedIdentities(const Catalog& catalog) {
   std::set<std::string> known = {kTenantIdentity};
@@ -31,7 +22,7 @@ std::set<std::string> ReachedIdentities(const Catalog& catalog) {
   for (size_t before = 0; before != known.size();) {
     before = known.size();
     for (const Target& target : catalog.targets) {
-      if (!CanMatch(target, known)) continue;
+      if (!target.CanMatch(known)) continue;
       for (const Binding& yield : target.yields) known.insert(yield.identity);
     }
   }
@@ -48,7 +39,7 @@ void CheckTargets(const Catalog& catalog, std::vector<Finding>& findings) {
                           absl::StrCat("'", store.name, "' has no owner to ",
                                        "turn to when an erasure fails")});
     }
-    if (target.matches.empty() || CanMatch(target, reached)) continue;
+    if (target.matches.empty() || target.CanMatch(reached)) continue;
     findings.push_back(
         {Finding::kError, where, "unreachable",
          absl::StrCat("nothing that a subject leads to yields what '",

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "shredder/catalog/parse.h"
 #include "shredder/catalog/parts.h"
 #include "shredder/stores/registry.h"
 

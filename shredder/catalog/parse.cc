@@ -1,6 +1,5 @@
 // The catalog's sections, but for targets.
 
-#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -8,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "keystore/names.h"
+#include "shredder/catalog/parse.h"
 #include "shredder/catalog/parts.h"
 #include "shredder/stores/registry.h"
 
@@ -280,11 +280,6 @@ absl::StatusOr<Catalog> ParseCatalog(absl::string_view yaml,
     if (kind.validate) KS_RETURN_IF_ERROR(kind.validate(catalog, store));
   }
   return catalog;
-}
-
-Catalog EmptyCatalog() {
-  return {.identities = {{kSubjectIdentity, {.subject = true}},
-                         {kTenantIdentity, {}}}};
 }
 
 }  // namespace keyshred::shredder

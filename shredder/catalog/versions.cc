@@ -8,6 +8,7 @@
 #include "crypto/hash.h"
 #include "keyshred/stored/catalog.pb.h"
 #include "keystore/ledger.h"
+#include "shredder/catalog/parse.h"
 #include "shredder/tables.h"
 
 namespace keyshred::shredder {

@@ -1,9 +1,9 @@
 #include "shredder/exports/lines.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "crypto/hash.h"
 
@@ -52,14 +52,13 @@ absl::Status ExportItem(const Target& target, const Item& item,
 
   crypto::Sha256Stream hash;
   uint64_t size = 0;
-  std::string buffer(kExportContentBytes, '\0');
-  for (size_t count = buffer.size(); count == buffer.size(); size += count) {
-    KS_ASSIGN_OR_RETURN(count, item.content(absl::MakeSpan(buffer)));
-    if (count == 0) break;
-    hash.Add({buffer.data(), count});
-    piece["content"] = absl::Base64Escape({buffer.data(), count});
-    KS_RETURN_IF_ERROR(out(ExportLine(piece)));
-  }
+  KS_RETURN_IF_ERROR(
+      CopyAll(item.content, kExportContentBytes, [&](absl::string_view bytes) {
+        size += bytes.size();
+        hash.Add(bytes);
+        piece["content"] = absl::Base64Escape(bytes);
+        return out(ExportLine(piece));
+      }));
   line["size"] = size;
   line["sha256"] = hash.Finish().ToHex();
   return out(ExportLine(line));

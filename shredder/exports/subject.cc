@@ -11,6 +11,7 @@
 #include "keystore/names.h"
 #include "keystore/subjects.h"
 #include "shredder/cases/coordinator.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/replay.h"
 #include "shredder/cases/store_call.h"
 #include "shredder/catalog/versions.h"
@@ -113,10 +114,7 @@ class SubjectExporter {
                  .ids = {{kTenantIdentity, {tenant_}}, {kind_, {id_}}}}},
                {.dry_run = true, .cancelled = options_.cancelled}));
     for (const v1::Task& task : results.front().tasks) {
-      const v1::Obstacle::Cause cause = task.obstacle().cause();
-      if (cause == v1::Obstacle::STORE_UNREACHABLE ||
-          cause == v1::Obstacle::STORE_REFUSED ||
-          cause == v1::Obstacle::UNREADABLE_IDENTIFIER) {
+      if (LeavesUnread(task.obstacle())) {
         return absl::FailedPreconditionError(absl::StrCat(
             "target '", task.target(), "': ", task.obstacle().detail()));
       }

@@ -16,6 +16,7 @@
 #include "keystore/vault.h"
 #include "shredder/cases/holds.h"
 #include "shredder/catalog.h"
+#include "shredder/load_all.h"
 #include "shredder/tables.h"
 
 namespace keyshred::shredder {
@@ -54,18 +55,6 @@ absl::Status RecordBackupEvent(Writer& writer, absl::string_view type,
                                nlohmann::json fields = {}) {
   fields["backup"] = BackupName(backup);
   return AppendToLedger(writer, type, actor, std::move(fields)).status();
-}
-
-absl::StatusOr<std::vector<stored::Backup>> LiveBackups(Reader& reader) {
-  std::vector<stored::Backup> backups;
-  KS_RETURN_IF_ERROR(reader.Scan(
-      table::kLiveBackups, "",
-      [&](absl::string_view, absl::string_view value) -> absl::StatusOr<bool> {
-        KS_RETURN_IF_ERROR(
-            keystore::ParseRecord(value, backups.emplace_back()));
-        return true;
-      }));
-  return backups;
 }
 
 absl::StatusOr<bool> IsBackupDue(Reader& reader, const stored::Backup& backup) {
@@ -129,17 +118,6 @@ absl::Status CheckBackupTime(absl::Time taken, absl::Time now) {
   return absl::InvalidArgumentError(
       absl::StrCat("no backup can have been taken at ", Rfc3339(taken),
                    "; it is now ", Rfc3339(now)));
-}
-
-absl::StatusOr<std::vector<stored::Backup>> BackupsTakenBefore(
-    Reader& reader, const Ref& tenant, absl::Time time) {
-  KS_ASSIGN_OR_RETURN(auto backups, LiveBackups(reader));
-  std::erase_if(backups, [&](const stored::Backup& backup) {
-    return absl::FromUnixMicros(backup.taken()) > time ||
-           (!backup.tenant_ref().empty() &&
-            backup.tenant_ref() != tenant.bytes());
-  });
-  return backups;
 }
 
 absl::StatusOr<KeyId> ParseBackupId(absl::string_view text) {
@@ -272,7 +250,8 @@ absl::StatusOr<crypto::Key> BackupKey(Reader& reader,
 absl::Status ExpireBackups(keystore::Vault& vault) {
   std::vector<KeyId> due;
   KS_RETURN_IF_ERROR(vault.Read([&](Reader& reader) -> absl::Status {
-    KS_ASSIGN_OR_RETURN(const auto backups, LiveBackups(reader));
+    KS_ASSIGN_OR_RETURN(const auto backups,
+                        LoadAll<stored::Backup>(reader, table::kLiveBackups));
     for (const stored::Backup& backup : backups) {
       KS_ASSIGN_OR_RETURN(const bool is_due, IsBackupDue(reader, backup));
       if (is_due)

@@ -21,12 +21,6 @@ inline constexpr absl::string_view kBackupContext = "keyshred backup";
 // Refuses a time in the future.
 absl::Status CheckBackupTime(absl::Time taken, absl::Time now);
 
-// The unexpired backups, oldest first, that may hold data of `tenant` from
-// before `time`. One that is still being written counts. A hold can keep a
-// backup past `expires`.
-absl::StatusOr<std::vector<stored::Backup>> BackupsTakenBefore(
-    keystore::Reader& reader, const Ref& tenant, absl::Time time);
-
 absl::StatusOr<KeyId> ParseBackupId(absl::string_view text);
 
 // NOT_FOUND, with Reason::kUnknownKey, if there is none.

@@ -4,9 +4,8 @@
 
 #include "base/status.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/open_cases.h"
 #include "shredder/cases/records.h"
-#include "shredder/restores/manifest.h"
-#include "shredder/tenants/survey.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -20,10 +19,6 @@ absl::Duration ImprecisionOf(absl::Time taken) {
   return absl::ZeroDuration();
 }
 
-bool CoversEverything(const v1::ErasureScope& scope) {
-  return scope.categories().empty() && scope.targets().empty();
-}
-
 void AddNames(const google::protobuf::RepeatedPtrField<std::string>& from,
               google::protobuf::RepeatedPtrField<std::string>& into) {
   for (const std::string& name : from) {
@@ -34,7 +29,7 @@ void AddNames(const google::protobuf::RepeatedPtrField<std::string>& from,
 }
 
 bool OutlivesTenant(const stored::Subject& subject) {
-  return tenants::HasRestriction(subject, stored::Restriction::HOLD) ||
+  return HasRestriction(subject, stored::Restriction::HOLD) ||
          (subject.erased() && !subject.keys().empty());
 }
 
@@ -46,7 +41,7 @@ class ErasedSetLoader {
   void Take(uint64_t number, const stored::Erasure& line) {
     set_.log_lines = std::max(set_.log_lines, number);
     if (line.event() == stored::Erasure::READMITTED) {
-      readmissions_.emplace(std::pair(ErasedSubjectId(line), line.generation()),
+      readmissions_.emplace(std::pair(SubjectOf(line), line.generation()),
                             absl::FromUnixMicros(line.time()));
     } else {
       erasures_.emplace_back(number, line);
@@ -84,7 +79,7 @@ class ErasedSetLoader {
   absl::Status Decide(uint64_t number, const stored::Erasure& line) {
     std::optional<absl::Time> close;
     const auto readmission =
-        readmissions_.find({ErasedSubjectId(line), line.generation() + 1});
+        readmissions_.find({SubjectOf(line), line.generation() + 1});
     if (readmission != readmissions_.end()) {
       bool lifted = !taken_ || readmission->second <= *taken_;
       if (!lifted && readmission->second < *taken_ + ImprecisionOf(*taken_)) {
@@ -103,7 +98,7 @@ class ErasedSetLoader {
       // Targets get no tombstone, so the subject may fill them again.
       KS_ASSIGN_OR_RETURN(const bool ended, EndedBeforeCopy(line));
       if (ended) scope.clear_targets();
-      if (CoversEverything(scope)) return absl::OkStatus();
+      if (IsWholeScope(scope)) return absl::OkStatus();
     }
     KS_ASSIGN_OR_RETURN(ErasedSubject* const subject, Add(line, scope));
     subject->last_line = std::max(subject->last_line, number);
@@ -113,7 +108,7 @@ class ErasedSetLoader {
 
   absl::StatusOr<ErasedSubject*> Add(const stored::Erasure& line,
                                      const v1::ErasureScope& scope) {
-    const keystore::SubjectId id = ErasedSubjectId(line);
+    const keystore::SubjectId id = SubjectOf(line);
     if (!set_.tenants.contains(id.tenant)) {
       KS_ASSIGN_OR_RETURN(auto tenant, LoadTenant(reader_, id.tenant));
       KS_ASSIGN_OR_RETURN(const std::string name, TenantName(tenant));
@@ -126,16 +121,15 @@ class ErasedSetLoader {
       ErasedTenant& tenant = set_.tenants.at(id.tenant);
       if (line.kind() == kTenantIdentity) {
         tenant.whole = place->second;
-        KS_ASSIGN_OR_RETURN(
-            tenant.kept,
-            tenants::RefsOfSubjects(reader_, tenant.tenant, OutlivesTenant));
+        KS_ASSIGN_OR_RETURN(tenant.kept, RefsOfSubjects(reader_, tenant.tenant,
+                                                        OutlivesTenant));
       } else {
         tenant.identities.insert(line.kind());
         tenant.owners[id.ref].push_back(place->second);
       }
     }
     ErasedSubject& subject = set_.subjects[place->second];
-    if (CoversEverything(scope) || CoversEverything(subject.scope)) {
+    if (IsWholeScope(scope) || IsWholeScope(subject.scope)) {
       subject.scope.Clear();
     } else {
       AddNames(scope.categories(), *subject.scope.mutable_categories());
@@ -175,7 +169,7 @@ absl::StatusOr<ErasedSet> ErasedSet::Load(
 }
 
 void ErasedSet::Link(const stored::Erasure& found) {
-  const auto place = places.find(ErasedSubjectId(found));
+  const auto place = places.find(SubjectOf(found));
   if (place == places.end()) return;
   ErasedTenant& tenant = tenants.at(place->first.tenant);
   for (const stored::Erasure::Linked& linked : found.linked()) {

@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/time_text.h"
@@ -56,7 +57,7 @@ absl::StatusOr<std::set<std::string>> KeptCategories(
     return kept;
   }
   KS_ASSIGN_OR_RETURN(const stored::Subject record,
-                      LoadSubject(reader, ErasedSubjectId(erasure)));
+                      LoadSubject(reader, SubjectOf(erasure)));
   if (record.generation() != erasure.generation()) return kept;
   for (const stored::SubjectKey& key : record.keys()) {
     const absl::string_view category = keystore::CategoryOf(key);
@@ -230,11 +231,6 @@ class ManifestReader {
 
 }  // namespace
 
-keystore::SubjectId ErasedSubjectId(const stored::Erasure& erasure) {
-  return {TenantId{erasure.tenant()},
-          Ref::FromBytes(erasure.subject()).value_or(Ref())};
-}
-
 absl::StatusOr<bool> IsTenantKnown(keystore::Reader& reader,
                                    const ManifestLine& line) {
   KS_ASSIGN_OR_RETURN(const auto tenant, FindTenant(reader, line.tenant));
@@ -303,14 +299,14 @@ absl::StatusOr<Manifest> ReadManifest(const ByteSource& in,
   ManifestReader reader(known_origin);
   const auto add = [&](absl::string_view line) { return reader.Add(line); };
   LineSplitter lines(kMaxManifestLineBytes);
-  std::string buffer(kManifestPieceBytes, '\0');
-  for (size_t total = 0, count = buffer.size(); count == buffer.size();) {
-    KS_ASSIGN_OR_RETURN(count, in(absl::MakeSpan(buffer)));
-    if ((total += count) > kMaxManifestBytes) {
-      return absl::InvalidArgumentError("a manifest is at most 2 GiB");
-    }
-    KS_RETURN_IF_ERROR(lines.Add({buffer.data(), count}, add));
-  }
+  size_t total = 0;
+  KS_RETURN_IF_ERROR(
+      CopyAll(in, kManifestPieceBytes, [&](absl::string_view piece) {
+        total += piece.size();
+        return total > kMaxManifestBytes
+                   ? absl::InvalidArgumentError("a manifest is at most 2 GiB")
+                   : lines.Add(piece, add);
+      }));
   KS_RETURN_IF_ERROR(lines.Finish(add));
   return reader.Finish(verifier_key);
 }

@@ -51,8 +51,6 @@ absl::StatusOr<Manifest> ReadManifest(const ByteSource& in,
 absl::StatusOr<bool> IsTenantKnown(keystore::Reader& reader,
                                    const ManifestLine& line);
 
-keystore::SubjectId ErasedSubjectId(const stored::Erasure& erasure);
-
 }  // namespace keyshred::shredder
 
 #endif  // KEYSHRED_SHREDDER_RESTORES_MANIFEST_H_

@@ -9,6 +9,7 @@
 #include "keystore/subjects.h"
 #include "keystore/whole_tenant.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/records.h"
 #include "shredder/identity.h"
 #include "shredder/restores/manifest.h"
 
@@ -17,8 +18,7 @@ namespace {
 
 absl::StatusOr<bool> IsLineLogged(keystore::Reader& reader,
                                   const stored::Erasure& line) {
-  KS_ASSIGN_OR_RETURN(const auto logged,
-                      ErasuresOf(reader, ErasedSubjectId(line)));
+  KS_ASSIGN_OR_RETURN(const auto logged, ErasuresOf(reader, SubjectOf(line)));
   const auto links = [](const stored::Erasure& erasure) {
     int count = 0;
     for (const auto& linked : erasure.linked()) count += linked.refs_size();
@@ -33,7 +33,7 @@ absl::StatusOr<bool> IsLineLogged(keystore::Reader& reader,
 
 absl::Status RepeatReadmission(keystore::Writer& writer,
                                const stored::Erasure& line) {
-  const keystore::SubjectId subject = ErasedSubjectId(line);
+  const keystore::SubjectId subject = SubjectOf(line);
   KS_ASSIGN_OR_RETURN(const auto record, LoadSubject(writer, subject));
   if (record.generation() >= line.generation()) return absl::OkStatus();
   // A case that is still open in the restored vault refuses this. The subject
@@ -93,7 +93,7 @@ absl::Status RepeatErasure(keystore::Writer& writer, const ManifestLine& line,
   if (scope.categories().empty() && !scope.targets().empty()) {
     return absl::OkStatus();
   }
-  const keystore::SubjectId subject = ErasedSubjectId(line.erasure);
+  const keystore::SubjectId subject = SubjectOf(line.erasure);
   if (line.erasure.kind() == kTenantIdentity) {
     return RepeatTenantErasure(writer, subject.tenant, !line.kept.empty(),
                                key_ids, counts);

@@ -10,6 +10,7 @@
 #include "base/time_text.h"
 #include "keystore/ledger.h"
 #include "shredder/cases/records.h"
+#include "shredder/load_all.h"
 #include "shredder/restores/found_links.h"
 #include "shredder/tables.h"
 
@@ -53,15 +54,7 @@ bool IsClosed(const stored::Restore& restore) {
 
 absl::StatusOr<std::vector<stored::Restore>> UnclosedRestores(
     keystore::Reader& reader) {
-  std::vector<stored::Restore> restores;
-  KS_RETURN_IF_ERROR(reader.Scan(
-      table::kOpenRestores, "",
-      [&](absl::string_view, absl::string_view value) -> absl::StatusOr<bool> {
-        KS_RETURN_IF_ERROR(
-            keystore::ParseRecord(value, restores.emplace_back()));
-        return true;
-      }));
-  return restores;
+  return LoadAll<stored::Restore>(reader, table::kOpenRestores);
 }
 
 absl::Status AdvanceRestore(keystore::Writer& writer, absl::string_view type,

@@ -8,6 +8,7 @@
 #include "base/time_text.h"
 #include "shredder/cases/coordinator.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/replay.h"
 #include "shredder/restores/found_links.h"
@@ -117,10 +118,7 @@ class ErasedScan {
     if (absl::IsUnimplemented(status)) return absl::OkStatus();
     for (const Target* target : targets) {
       v1::Task& row = RowOfTarget(catalog_, *target, report_);
-      if (status.ok()) continue;
-      BlockTarget(IsRetryable(status) ? v1::Obstacle::STORE_UNREACHABLE
-                                      : v1::Obstacle::STORE_REFUSED,
-                  status.message(), row);
+      if (!status.ok()) BlockTarget(ObstacleOfFailure(status), row);
     }
     return absl::OkStatus();
   }
@@ -167,12 +165,13 @@ class ErasedScan {
         trace.ids.erase(identity);
         lost_links_ = true;
         BlockTarget(
-            v1::Obstacle::SHARED_IDENTIFIER,
-            absl::StrCat("an erased subject's '", identity,
-                         "' is in data from after the erasure and may be "
-                         "someone else's now; target '",
-                         source->name, "' of store '", source->store,
-                         "' would tell, but was not read or is encrypted"),
+            MakeObstacle(
+                v1::Obstacle::SHARED_IDENTIFIER,
+                absl::StrCat("an erased subject's '", identity,
+                             "' is in data from after the erasure and may be "
+                             "someone else's now; target '",
+                             source->name, "' of store '", source->store,
+                             "' would tell, but was not read or is encrypted")),
             RowOfTarget(catalog_, *target, report_));
       }
     }

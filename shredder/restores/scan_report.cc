@@ -69,12 +69,10 @@ v1::Task& RowOfTarget(const Catalog& catalog, const Target& target,
   return row;
 }
 
-void BlockTarget(v1::Obstacle::Cause cause, absl::string_view detail,
-                 v1::Task& row) {
+void BlockTarget(const v1::Obstacle& obstacle, v1::Task& row) {
   v1::Task blocked;
   blocked.set_result(v1::Task::BLOCKED);
-  blocked.mutable_obstacle()->set_cause(cause);
-  blocked.mutable_obstacle()->set_detail(std::string(detail));
+  *blocked.mutable_obstacle() = obstacle;
   AddToRow(blocked, row);
 }
 

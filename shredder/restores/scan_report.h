@@ -19,8 +19,7 @@ inline constexpr char kScanBlocked[] = "BLOCKED";
 v1::Task& RowOfTarget(const Catalog& catalog, const Target& target,
                       v1::ScanReport& report);
 
-void BlockTarget(v1::Obstacle::Cause cause, absl::string_view detail,
-                 v1::Task& row);
+void BlockTarget(const v1::Obstacle& obstacle, v1::Task& row);
 
 // Data under a hold is an exception, as it also stays in the live store.
 void AddReplayResult(const Catalog& catalog, const ReplayResult& result,

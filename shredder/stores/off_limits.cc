@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/own_variables.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -58,9 +59,7 @@ std::vector<std::string> VaultPathsBelow(const std::string& folder) {
 }
 
 absl::StatusOr<std::string> ReadVariable(const std::string& name) {
-  for (const char* own : {"KEYSHRED_UNSEAL_", "KEYSHRED_NEW_UNSEAL_",
-                          "KEYSHRED_PKCS11_PIN", "KEYSHRED_TOKEN"}) {
-    if (!absl::StartsWith(name, own)) continue;
+  if (OpensTheVault(name) || absl::StartsWith(name, "KEYSHRED_TOKEN")) {
     return absl::FailedPreconditionError(absl::StrCat(
         name, " is the vault's own variable, which no store may use"));
   }

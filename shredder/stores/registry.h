@@ -27,9 +27,12 @@ struct StoreContext {
 
 struct StoreKind {
   enum LocationType { kPath, kUrl, kNone };
+  // Who knows that the data is gone. Only the vault reads the store itself.
+  enum Witness { kVault, kProcessor, kPerson };
 
   std::string name;
   LocationType location = kUrl;
+  Witness witness = kVault;
   // The schemes by which `catalog discover` knows a URL of this kind.
   std::vector<std::string> schemes;
   // The keys that it takes beyond those of every store (kind, location,

@@ -33,12 +33,12 @@ absl::Status Call::Continue() const {
   if (deadline != absl::InfiniteFuture() && absl::Now() > deadline) {
     return absl::DeadlineExceededError("the store did not answer in time");
   }
-  return absl::OkStatus();
+  return may_go_on ? may_go_on() : absl::OkStatus();
 }
 
-const std::string& TenantOf(const Task& task) {
+const std::string& TenantOf(const Identifiers& ids) {
   static const auto* const kDefault = new std::string(keystore::kDefaultTenant);
-  const std::set<std::string>& tenants = ValuesOf(*task.ids, kTenantIdentity);
+  const std::set<std::string>& tenants = ValuesOf(ids, kTenantIdentity);
   return tenants.empty() ? *kDefault : *tenants.begin();
 }
 

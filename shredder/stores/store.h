@@ -31,13 +31,15 @@ bool IsRetryable(const absl::Status& status);
 
 // What holds for a whole call.
 struct Call {
-  // CANCELLED or DEADLINE_EXCEEDED once the call should end. Adapters ask
-  // between steps.
+  // An error once the call should end. Adapters ask between steps.
   absl::Status Continue() const;
 
   absl::Time now;  // By the vault's clock, for retention and locks.
   absl::Time deadline = absl::InfiniteFuture();  // By the system's clock.
   const std::atomic<bool>* cancelled = nullptr;
+  // A writer whose term has lapsed must stop deleting, since the next one may
+  // place holds. It never waits, and any thread may ask.
+  std::function<absl::Status()> may_go_on;
   // Opens a payload from an `encrypted` field, also under a frozen key. A
   // failure with the reason kErased means that the field yields nothing.
   std::function<absl::StatusOr<std::string>(const Identifiers& ids,
@@ -66,7 +68,10 @@ struct Task {
   std::string state;
 };
 
-const std::string& TenantOf(const Task& task);
+const std::string& TenantOf(const Identifiers& ids);
+inline const std::string& TenantOf(const Task& task) {
+  return TenantOf(*task.ids);
+}
 
 // Items that match and stay.
 struct Remainder {

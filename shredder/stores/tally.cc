@@ -1,7 +1,5 @@
 #include "shredder/stores/tally.h"
 
-#include <utf8proc.h>
-
 #include <map>
 #include <set>
 
@@ -92,18 +90,6 @@ std::vector<Pattern::Place> PlacesOf(const Pattern& pattern, Tasks tasks) {
     }
   }
   return places;
-}
-
-bool IsUtf8Text(absl::string_view text) {
-  while (!text.empty()) {
-    utf8proc_int32_t code_point = 0;
-    const utf8proc_ssize_t size = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-        static_cast<utf8proc_ssize_t>(text.size()), &code_point);
-    if (size < 0) return false;
-    text.remove_prefix(size);
-  }
-  return true;
 }
 
 }  // namespace keyshred::shredder

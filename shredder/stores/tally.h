@@ -39,9 +39,6 @@ std::vector<std::string> IdentifyingFields(const Target& target);
 // Where the tasks' names can be, sorted. None is inside another.
 std::vector<Pattern::Place> PlacesOf(const Pattern& pattern, Tasks tasks);
 
-// Whether JSON and XML can carry `text`.
-bool IsUtf8Text(absl::string_view text);
-
 }  // namespace keyshred::shredder
 
 #endif  // KEYSHRED_SHREDDER_STORES_TALLY_H_

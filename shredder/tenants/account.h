@@ -1,4 +1,4 @@
-// A tenant with its offboarding record, and the changes that are made to it.
+// A tenant with its offboarding record, and how that stands.
 
 #ifndef KEYSHRED_SHREDDER_TENANTS_ACCOUNT_H_
 #define KEYSHRED_SHREDDER_TENANTS_ACCOUNT_H_
@@ -7,8 +7,6 @@
 #include <optional>
 #include <string>
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "keyshred/stored/cases.pb.h"
 #include "keystore/tenants.h"
 #include "shredder/cases/coordinator.h"
@@ -16,6 +14,9 @@
 #include "shredder/tenants/survey.h"
 
 namespace keyshred::shredder::tenants {
+
+inline constexpr uint32_t kOffboardingFormat = 1;
+inline constexpr absl::string_view kContactsLabel = "keyshred tenant contacts";
 
 struct Account {
   keystore::Tenant tenant;
@@ -40,6 +41,9 @@ absl::StatusOr<v1::Candidate> ContactsOf(keystore::Reader& reader,
 absl::StatusOr<std::string> BreakerReason(keystore::Reader& reader);
 absl::Status ResetBreaker(keystore::Writer& writer, absl::string_view actor);
 
+// Counts the tenants that left `stage` today. Empty if it has no cap.
+std::string DailyCapKey(absl::Time now, Stage stage);
+
 // Unmet, and then what holds up every tenant: the breaker, the day's cap and
 // the pause of all erasures.
 absl::StatusOr<std::string> Awaited(keystore::Reader& reader,
@@ -58,46 +62,6 @@ struct Job {
   const std::atomic<bool>* cancelled = nullptr;
   OpenStores* stores = nullptr;
 };
-
-// One transaction's changes to one account. Call Save last.
-struct Edit {
-  // Writes the ledger entry "tenant.`event`".
-  absl::Status Record(absl::string_view event, nlohmann::json fields);
-  absl::Status Record(absl::string_view event);
-
-  // Also restricts the keys, and opens, starts or cancels the case.
-  absl::Status Enter(Stage stage);
-
-  // Ends the wait and the report of an earlier failure.
-  void Succeed();
-
-  absl::Status SetContacts(const v1::Candidate& candidate);
-  // Destroys the export's key, if there is one.
-  absl::Status DropExport();
-  // Notes a failure for the breaker, which may trip.
-  absl::Status CountFailure(const std::string& kind);
-  // Forgets all but how to clean the archive.
-  absl::Status Forget();
-  // Ends the offboarding, or dismisses the candidate.
-  absl::Status Reactivate();
-
-  absl::Status Save();
-
-  Coordinator& coordinator;
-  keystore::Writer& writer;
-  absl::string_view actor;
-  const Rules& rules;
-  Account& account;
-  stored::Offboarding& record = account.record;
-};
-
-// Loads, changes and saves within the caller's transaction, or in its own.
-using EditBody = absl::FunctionRef<absl::Status(Edit&)>;
-absl::Status EditAccount(Coordinator& coordinator, keystore::Writer& writer,
-                         absl::string_view actor, const Ref& ref,
-                         EditBody body);
-absl::Status EditAccount(Coordinator& coordinator, absl::string_view actor,
-                         const Ref& ref, EditBody body);
 
 }  // namespace keyshred::shredder::tenants
 

@@ -1,9 +1,7 @@
 #include "shredder/tenants/actions.h"
 
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/proto_time.h"
@@ -14,8 +12,8 @@
 #include "shredder/cases/entries.h"
 #include "shredder/cases/erasure_log.h"
 #include "shredder/cases/gate.h"
-#include "shredder/cases/holds.h"
 #include "shredder/cases/records.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/tenant_case.h"
 
 namespace keyshred::shredder::tenants {
@@ -90,18 +88,6 @@ absl::Status SetPaused(Edit& edit, bool paused) {
   return edit.Record(paused ? "paused" : "resumed");
 }
 
-absl::Status AskForReview(Edit& edit, const std::vector<std::string>& reasons) {
-  stored::Offboarding& record = edit.record;
-  const int before = record.review_size();
-  for (const std::string& reason : reasons) {
-    if (!absl::c_linear_search(record.review(), reason))
-      record.add_review(reason);
-  }
-  if (record.review_size() == before) return absl::OkStatus();
-  record.clear_approved_by();
-  return edit.Record("review", {{"reasons", record.review()}});
-}
-
 absl::Status Proceed(Edit& edit) {
   stored::Offboarding& record = edit.record;
   if (record.review().empty()) return absl::OkStatus();
@@ -155,14 +141,8 @@ absl::Status Readmit(Edit& edit) {
   stored::Subject passed;
   passed.set_generation(1);
   keystore::SaveSubject(writer, whole, passed);
-  stored::Erasure line;
-  line.set_event(stored::Erasure::READMITTED);
-  line.set_tenant(ValueOf(whole.tenant));
-  line.set_kind(kTenantIdentity);
-  line.set_subject(whole.ref.ToBytes());
-  line.set_generation(1);
-  line.set_time(absl::ToUnixMicros(writer.now()));
-  KS_RETURN_IF_ERROR(LogErasure(writer, line));
+  KS_RETURN_IF_ERROR(
+      LogReadmission(writer, whole, kTenantIdentity, passed.generation()));
 
   KS_ASSIGN_OR_RETURN(edit.account.tenant,
                       keystore::ReadmitTenant(writer, edit.account.tenant));
@@ -184,7 +164,7 @@ absl::Status TakeAction(Edit& edit, const SteerRequest& request) {
       return SetPaused(edit, request.action() == SteerRequest::PAUSE);
     case SteerRequest::APPEAL:
       return IsOnItsWay(edit.record)
-                 ? AskForReview(edit, {"appeal"})
+                 ? edit.AskForReview({"appeal"})
                  : NotInThisStage(edit, "there is nothing to appeal against");
     case SteerRequest::PROCEED:
       return Proceed(edit);
@@ -196,87 +176,6 @@ absl::Status TakeAction(Edit& edit, const SteerRequest& request) {
       return absl::InvalidArgumentError("the request names no action");
   }
 }
-
-absl::Status CheckCandidates(const v1::SubmitCandidatesRequest& request) {
-  if (request.candidates().empty() ||
-      request.candidates_size() > kMaxCandidates) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a request takes 1 to ", kMaxCandidates, " candidates"));
-  }
-  KS_RETURN_IF_ERROR(keystore::CheckLabel(
-      "cohort", keystore::OrDefault(request.cohort(), "none")));
-  std::set<absl::string_view> names;
-  for (const v1::Candidate& candidate : request.candidates()) {
-    const std::string place = absl::StrCat("candidate ", names.size() + 1);
-    absl::Status status =
-        keystore::CheckIdentifier("tenant", candidate.tenant());
-    if (!names.insert(candidate.tenant()).second) {
-      status = absl::InvalidArgumentError("the tenant is listed twice");
-    }
-    for (const std::string& contact :
-         {candidate.admin_contact(), candidate.billing_contact()}) {
-      if (contact.empty() || IsMailAddress(contact)) continue;
-      status = absl::InvalidArgumentError(
-          "a contact must be one plain e-mail address, in ASCII");
-    }
-    KS_RETURN_IF_ERROR(Annotate(status, place));
-  }
-  return absl::OkStatus();
-}
-
-// Takes the candidates of one request, within one transaction.
-struct Intake {
-  absl::StatusOr<v1::Offboarding> Take(const v1::Candidate& candidate) const {
-    auto reasons = Assess(candidate, rules, writer.now());
-    const Ref ref = keystore::TenantRef(writer, candidate.tenant());
-    absl::StatusOr<Account> account = LoadAccount(writer, ref);
-    if (absl::IsNotFound(account.status())) {
-      v1::Offboarding stays;
-      stays.set_tenant(candidate.tenant());
-      if (!reasons) return stays;
-      reasons->emplace_back("unknown_tenant");
-      KS_RETURN_IF_ERROR(EnsureTenant(writer, candidate.tenant()).status());
-      account = LoadAccount(writer, ref);
-    }
-    KS_RETURN_IF_ERROR(account.status());
-    const stored::Offboarding& record = account->record;
-    const bool begins = reasons && !IsOnItsWay(record) &&
-                        record.stage() == v1::Offboarding::ACTIVE;
-    if (begins || (IsOnItsWay(record) && !record.direct())) {
-      Edit edit{coordinator, writer, actor, rules, *account};
-      if (begins) KS_RETURN_IF_ERROR(Begin(edit, *reasons));
-      std::vector<std::string> doubts =
-          reasons.value_or(std::vector<std::string>{"signals_changed"});
-      std::erase_if(doubts, [&](const std::string& reason) {
-        return absl::c_linear_search(record.reviewed(), reason);
-      });
-      KS_RETURN_IF_ERROR(AskForReview(edit, doubts));
-      KS_RETURN_IF_ERROR(edit.SetContacts(candidate));
-      KS_RETURN_IF_ERROR(edit.Save());
-    }
-    return View(writer, rules, *account);
-  }
-
-  absl::Status Begin(Edit& edit, std::vector<std::string>& reasons) const {
-    if (held.contains(ValueOf(edit.account.tenant.id))) {
-      reasons.emplace_back("held");
-    }
-    if (edit.record.returned()) reasons.emplace_back("returned_before");
-    edit.record.set_wanted(true);
-    edit.record.set_cohort(cohort);
-    edit.record.set_requested_by(std::string(actor));
-    edit.record.set_recovery_window(
-        absl::ToInt64Microseconds(rules.recovery_window));
-    return edit.Record("candidate", {{"cohort", cohort}});
-  }
-
-  Coordinator& coordinator;
-  keystore::Writer& writer;
-  absl::string_view actor;
-  std::string cohort;
-  Rules rules;
-  std::set<uint64_t> held;
-};
 
 }  // namespace
 
@@ -311,36 +210,6 @@ absl::StatusOr<v1::Offboarding> EraseTenant(
     return absl::OkStatus();
   }));
   return view;
-}
-
-absl::StatusOr<v1::OffboardingList> SubmitCandidates(
-    Coordinator& coordinator, absl::string_view actor,
-    const v1::SubmitCandidatesRequest& request) {
-  KS_RETURN_IF_ERROR(CheckCandidates(request));
-  v1::OffboardingList list;
-  bool rehearsed = false;
-  const absl::Status status = coordinator.Change([&](keystore::Writer& writer) {
-    Intake intake{coordinator, writer, actor, request.cohort()};
-    KS_ASSIGN_OR_RETURN(intake.rules, LoadRules(writer));
-    if (!request.rehearse() &&
-        !(intake.rules.notices && intake.rules.archive)) {
-      return absl::FailedPreconditionError(
-          "offboarding needs a policy with 'notices' and 'archive'; see "
-          "`keyshred tenant policy`");
-    }
-    KS_RETURN_IF_ERROR(ScanStandingHolds(writer, [&](const stored::Hold& hold) {
-      intake.held.insert(hold.tenant());
-      return true;
-    }));
-    for (const v1::Candidate& candidate : request.candidates()) {
-      KS_ASSIGN_OR_RETURN(*list.add_offboardings(), intake.Take(candidate));
-    }
-    // A rehearsal does all of it, and then fails the transaction.
-    rehearsed = request.rehearse();
-    return rehearsed ? absl::CancelledError("a rehearsal") : absl::OkStatus();
-  });
-  if (!rehearsed) KS_RETURN_IF_ERROR(status);
-  return list;
 }
 
 absl::StatusOr<v1::Offboarding> Steer(Coordinator& coordinator,

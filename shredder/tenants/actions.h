@@ -7,15 +7,9 @@
 
 namespace keyshred::shredder::tenants {
 
-inline constexpr int kMaxCandidates = 10'000;
-
 absl::StatusOr<v1::Offboarding> EraseTenant(
     Coordinator& coordinator, absl::string_view actor,
     const v1::EraseTenantRequest& request);
-
-absl::StatusOr<v1::OffboardingList> SubmitCandidates(
-    Coordinator& coordinator, absl::string_view actor,
-    const v1::SubmitCandidatesRequest& request);
 
 absl::StatusOr<v1::Offboarding> Steer(
     Coordinator& coordinator, absl::string_view actor,

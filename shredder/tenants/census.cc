@@ -9,9 +9,11 @@
 #include "shredder/cases/attempt.h"
 #include "shredder/cases/backup_exceptions.h"
 #include "shredder/cases/entries.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/plan.h"
 #include "shredder/cases/records.h"
 #include "shredder/restores/scan_report.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/leftovers.h"
 
 namespace keyshred::shredder::tenants {
@@ -136,11 +138,8 @@ void Census::Add(const Catalog& catalog, const stored::Case& erasure,
   bool only_held = true;
   for (const stored::Task& task : part.tasks()) {
     const v1::Task& report = task.report();
-    const v1::Obstacle::Cause cause = report.obstacle().cause();
-    blind |= cause == v1::Obstacle::STORE_UNREACHABLE ||
-             cause == v1::Obstacle::STORE_REFUSED ||
-             cause == v1::Obstacle::UNREADABLE_IDENTIFIER;
-    only_held &= cause == v1::Obstacle::CAUSE_UNSPECIFIED;
+    blind |= LeavesUnread(report.obstacle());
+    only_held &= report.obstacle().cause() == v1::Obstacle::CAUSE_UNSPECIFIED;
     if (task.reported() && !task.attested() && part.started() != 0 &&
         report.result() != v1::Task::HELD &&
         AttestedTask(erasure, report.target())) {

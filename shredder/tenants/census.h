@@ -10,6 +10,7 @@
 
 #include "keyshred/v1/restores.pb.h"
 #include "shredder/tenants/account.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/leftovers.h"
 
 namespace keyshred::shredder::tenants {

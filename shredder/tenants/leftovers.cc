@@ -3,11 +3,10 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "keystore/subjects.h"
 #include "shredder/cases/holds.h"
+#include "shredder/cases/open_cases.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/replay.h"
 #include "shredder/cases/secrets.h"

@@ -9,6 +9,7 @@
 #include "shredder/cases/erasure_log.h"
 #include "shredder/tables.h"
 #include "shredder/tenants/archive.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/notices.h"
 
 namespace keyshred::shredder::tenants {

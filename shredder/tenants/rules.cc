@@ -3,13 +3,12 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/time_text.h"
 #include "keystore/ledger.h"
 #include "shredder/catalog/parts.h"
+#include "shredder/stores/net/mail.h"
 #include "shredder/stores/net/transport.h"
 #include "shredder/tables.h"
 
@@ -67,11 +66,10 @@ absl::StatusOr<Rules> ParseRules(const v1::OffboardingPolicy& file) {
       {"notice_every", &rules.notice_every},
       {"inactive", &rules.inactive}};
   const std::map<std::string, int64_t*> counts = {
-      {"min_notices", &rules.min_notices},
-      {"high_value", &rules.high_value},
-      {"max_per_day", &rules.max_per_day}};
-  std::vector<std::string> keys = {"approval",   "breaker", "appeal", "hook",
-                                   "export_url", "archive", "notices"};
+      {"min_notices", &rules.min_notices}, {"high_value", &rules.high_value}};
+  std::vector<std::string> keys = {"approval", "breaker",    "appeal",
+                                   "hook",     "export_url", "archive",
+                                   "notices",  "max_per_day"};
   for (const auto& [key, value] : durations) {
     keys.push_back(key);
     KS_ASSIGN_OR_RETURN(*value, root.Duration(key, *value));
@@ -80,6 +78,8 @@ absl::StatusOr<Rules> ParseRules(const v1::OffboardingPolicy& file) {
     keys.push_back(key);
     KS_ASSIGN_OR_RETURN(*value, root.Count(key, *value));
   }
+  KS_ASSIGN_OR_RETURN(rules.max_per_day,
+                      root.Cap("max_per_day", rules.max_per_day));
   KS_RETURN_IF_ERROR(root.AllowOnly(keys));
   if (rules.notice_every < absl::Seconds(1)) {
     return root.Error("'notice_every' must be at least 1s");
@@ -124,17 +124,6 @@ absl::Status SaveRules(keystore::Writer& writer, absl::string_view actor,
              {{"approval", rules.approval},
               {"recovery_window", DurationText(rules.recovery_window)}})
       .status();
-}
-
-bool IsMailAddress(absl::string_view text) {
-  constexpr size_t kMaxAddressBytes = 254;
-  const size_t at = text.find('@');
-  return at != text.npos && at > 0 && at + 1 < text.size() &&
-         at == text.rfind('@') && text.size() <= kMaxAddressBytes &&
-         absl::c_all_of(text, [](char c) {
-           return absl::ascii_isgraph(c) &&
-                  !absl::StrContains("<>(),;:\\\"", c);
-         });
 }
 
 }  // namespace keyshred::shredder::tenants

@@ -32,7 +32,7 @@ struct Rules {
   absl::Duration inactive = 180 * kDay;
   int64_t min_notices = 2;
   int64_t high_value = 10'000;
-  int64_t max_per_day = 50;
+  int64_t max_per_day = 50;  // Zero for no cap.
   bool approval = true;
   // How many tenants' failures within a week trip it.
   std::map<std::string, int64_t> breaker = {
@@ -53,9 +53,6 @@ absl::StatusOr<Rules> LoadRules(keystore::Reader& reader);
 // Refuses a file that does not parse.
 absl::Status SaveRules(keystore::Writer& writer, absl::string_view actor,
                        const v1::OffboardingPolicy& file);
-
-// Whether it is one plain e-mail address, which cannot add to a mail's headers.
-bool IsMailAddress(absl::string_view text);
 
 }  // namespace keyshred::shredder::tenants
 

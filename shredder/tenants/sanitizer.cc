@@ -10,11 +10,14 @@
 #include "shredder/cases/accept.h"
 #include "shredder/cases/attempt.h"
 #include "shredder/cases/entries.h"
+#include "shredder/cases/obstacles.h"
+#include "shredder/cases/open_cases.h"
 #include "shredder/cases/progress.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
 #include "shredder/cases/steering.h"
 #include "shredder/stores/nameless.h"
+#include "shredder/tenants/edit.h"
 
 namespace keyshred::shredder::tenants {
 namespace {
@@ -113,9 +116,7 @@ absl::Status Sanitizer::Survey() {
     KS_ASSIGN_OR_RETURN(Census census, TakeCensus(/*all=*/true));
     const bool retry = IsRetryable(found.status());
     census.state = retry ? v1::Case::WAITING_RETRY : v1::Case::FAILED;
-    census.obstacle = MakeObstacle(
-        retry ? v1::Obstacle::STORE_UNREACHABLE : v1::Obstacle::STORE_REFUSED,
-        found.status().message());
+    census.obstacle = ObstacleOfFailure(found.status());
     next_look_ = coordinator_.vault().clock().Now() + absl::Minutes(1);
     return Report(census, /*complete=*/false);
   }

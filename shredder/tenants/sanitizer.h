@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shredder/tenants/census.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/leftovers.h"
 
 namespace keyshred::shredder::tenants {

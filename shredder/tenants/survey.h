@@ -55,21 +55,6 @@ class TenantStores {
   OpenStores& stores_;
 };
 
-using SubjectFilter = absl::FunctionRef<bool(const stored::Subject&)>;
-
-// Visits the cases with work left of the subjects that `chosen` picks.
-absl::Status ScanOpenCases(
-    keystore::Reader& reader, TenantId tenant, SubjectFilter chosen,
-    absl::FunctionRef<void(const stored::Case&, const Identifiers&)> visit);
-
-// The refs of those subjects, and of all that their open cases have found.
-absl::StatusOr<std::set<Ref>> RefsOfSubjects(keystore::Reader& reader,
-                                             const keystore::Tenant& tenant,
-                                             SubjectFilter chosen);
-
-bool HasRestriction(const stored::Subject& subject,
-                    stored::Restriction::Kind kind);
-
 }  // namespace keyshred::shredder::tenants
 
 #endif  // KEYSHRED_SHREDDER_TENANTS_SURVEY_H_

@@ -5,11 +5,13 @@
 #include "base/status.h"
 #include "base/time_text.h"
 #include "keystore/whole_tenant.h"
-#include "shredder/cases/attempt.h"
 #include "shredder/cases/entries.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/obstacles.h"
 #include "shredder/cases/records.h"
+#include "shredder/cases/secrets.h"
 #include "shredder/cases/steering.h"
+#include "shredder/tenants/edit.h"
 
 namespace keyshred::shredder::tenants {
 

@@ -6,6 +6,7 @@
 #define KEYSHRED_SHREDDER_TENANTS_TENANT_CASE_H_
 
 #include "shredder/tenants/account.h"
+#include "shredder/tenants/edit.h"
 
 namespace keyshred::shredder::tenants {
 

@@ -2,23 +2,23 @@
 
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/time_text.h"
 #include "crypto/chunked.h"
-#include "crypto/payload.h"
 #include "keystore/keyring.h"
 #include "keystore/subject_keys.h"
 #include "keystore/whole_tenant.h"
 #include "shredder/cases/entries.h"
 #include "shredder/cases/erasure_log.h"
+#include "shredder/cases/open_cases.h"
 #include "shredder/cases/store_call.h"
 #include "shredder/catalog/versions.h"
 #include "shredder/exports/lines.h"
 #include "shredder/stores/nameless.h"
 #include "shredder/tenants/archive.h"
+#include "shredder/tenants/edit.h"
 #include "shredder/tenants/survey.h"
 
 namespace keyshred::shredder::tenants {

@@ -199,6 +199,16 @@ TEST_P(EveryErasingStore, StopsWhenTheCallIsCancelledOrLate) {
   EXPECT_THAT(target.Erase("ann"), Deleted(1));
 }
 
+TEST_P(EveryErasingStore, StopsWhenTheWriterMayNotGoOn) {
+  Put("ann");
+  OneTarget& target = Open();
+  target.call().may_go_on = [] { return absl::UnavailableError("lapsed"); };
+  EXPECT_THAT(target.Erase("ann"), Failed(Code::kUnavailable, "lapsed"));
+  EXPECT_THAT(Left(), ElementsAre("ann"));
+  target.call().may_go_on = absl::OkStatus;
+  EXPECT_THAT(target.Erase("ann"), Deleted(1));
+}
+
 TEST_P(EveryListedStore, ErasesMoreThanOnePageWithoutSkipping) {
   constexpr int kItems = 1100;
   Put("ann", kItems);

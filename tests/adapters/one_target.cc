@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "crypto/hash.h"
+#include "shredder/catalog/parse.h"
 
 namespace keyshred::shredder {
 

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "shredder/catalog/parse.h"
 #include "tests/adapters/one_target.h"
 
 namespace keyshred::shredder {

@@ -5,6 +5,7 @@
 #include "absl/strings/substitute.h"
 #include "shredder/cases/holds.h"
 #include "shredder/cases/steering.h"
+#include "shredder/tenants/any_case.h"
 #include "tests/cases/shop.h"
 
 namespace keyshred::test {

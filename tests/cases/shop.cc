@@ -9,10 +9,10 @@
 #include "keystore/keyring.h"
 #include "shredder/cases/accept.h"
 #include "shredder/cases/holds.h"
-#include "shredder/cases/records.h"
 #include "shredder/cases/steering.h"
 #include "shredder/cases/views.h"
-#include "shredder/catalog/versions.h"
+#include "shredder/tenants/any_case.h"
+#include "tests/support/cases.h"
 
 namespace keyshred::test {
 
@@ -108,11 +108,7 @@ CoordinatorTest::CoordinatorTest()
 }
 
 void CoordinatorTest::Apply(const std::string& catalog) {
-  Must(vault_->Write([&](keystore::Writer& writer) {
-    return shredder::SaveCatalog(writer, "test",
-                                 {catalog, vault_.dir() / "catalog.yaml"})
-        .status();
-  }));
+  PutCatalog(*vault_, catalog, vault_.dir() / "catalog.yaml");
 }
 
 absl::Status CoordinatorTest::UseKey(int customer,
@@ -136,13 +132,7 @@ std::string CoordinatorTest::Accept(const v1::EraseRequest& request) {
 }
 
 v1::Case CoordinatorTest::View(const std::string& id) {
-  v1::Case view;
-  Must(vault_->Read([&](keystore::Reader& reader) {
-    view = Must(shredder::CaseViewer(reader).View(
-        Must(shredder::LoadCase(reader, Must(shredder::ParseCaseId(id))))));
-    return absl::OkStatus();
-  }));
-  return view;
+  return ViewCase(*vault_, id);
 }
 
 v1::Case CoordinatorTest::Finish(const std::string& id, absl::Duration time) {

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "shredder/catalog/parse.h"
 #include "tests/support/matchers.h"
 
 namespace keyshred::test {

@@ -45,6 +45,18 @@ TEST(Backup, DecryptingOpensARestoreThatOnlyAManifestCloses) {
   EXPECT_THAT(shop.Verify("page"), Succeeds());
 }
 
+TEST(Backup, ItsCommandGetsNoVariableThatOpensTheVault) {
+  Shop shop;
+  shop.Json({"backup", "encrypt", "--set", "nightly", "-o", "b", "--", "env"},
+            {.environment = {{"KEYSHRED_UNSEAL_KEY", "hidden"},
+                             {"KEYSHRED_NEW_UNSEAL_KEY", "hidden"},
+                             {"KEYSHRED_PKCS11_PIN", "hidden"},
+                             {"PGHOST", "shown"}}});
+  EXPECT_THAT(
+      shop.Run({"backup", "decrypt", "b"}).out,
+      testing::AllOf(HasSubstr("PGHOST=shown"), Not(HasSubstr("hidden"))));
+}
+
 TEST(Backup, AManifestForALaterTimeCannotCleanItsRestore) {
   Shop shop;
   EncryptShop(shop, "b");

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "shredder/catalog/parse.h"
 #include "tests/harness/test_server.h"
 #include "tests/support/matchers.h"
 

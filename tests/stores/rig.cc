@@ -10,9 +10,10 @@
 #include "shredder/cases/accept.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/steering.h"
-#include "shredder/cases/views.h"
 #include "shredder/catalog/check.h"
-#include "shredder/catalog/versions.h"
+#include "shredder/catalog/parse.h"
+#include "shredder/tenants/any_case.h"
+#include "tests/support/cases.h"
 #include "tests/support/matchers.h"
 
 namespace keyshred::test {
@@ -29,24 +30,11 @@ std::string ExceptionsOf(const v1::Case& view) {
 
 void Rig::ApplyCatalog(const std::string& yaml) {
   yaml_ = yaml;
-  Must(vault_->Write([&](keystore::Writer& writer) {
-    return shredder::SaveCatalog(writer, "test", {yaml, folder_ / "c.yaml"})
-        .status();
-  }));
+  PutCatalog(*vault_, yaml, folder_ / "c.yaml");
 }
 
 shredder::Catalog Rig::ParsedCatalog() const {
   return Must(shredder::ParseCatalog(yaml_, folder_ / "c.yaml"));
-}
-
-v1::Case Rig::Look(const std::string& id) {
-  v1::Case view;
-  Must(vault_->Read([&](keystore::Reader& reader) {
-    view = Must(shredder::CaseViewer(reader).View(
-        Must(shredder::LoadCase(reader, Must(shredder::ParseCaseId(id))))));
-    return absl::OkStatus();
-  }));
-  return view;
 }
 
 std::vector<v1::Case> Rig::Erase(const v1::EraseRequest& request) {
@@ -56,7 +44,7 @@ std::vector<v1::Case> Rig::Erase(const v1::EraseRequest& request) {
   std::vector<v1::Case> views;
   views.reserve(accepted.size());
   for (const stored::Case& record : accepted) {
-    views.push_back(Look(shredder::IdOf(record).ToHex()));
+    views.push_back(ViewCase(*vault_, shredder::IdOf(record).ToHex()));
   }
   return views;
 }
@@ -98,7 +86,7 @@ v1::Case Rig::Resume(const v1::Case& earlier) {
 v1::Case Rig::After(absl::Duration time, const v1::Case& earlier) {
   clock_.Advance(time);
   Must(coordinator_.RunDue());
-  return Look(earlier.case_());
+  return ViewCase(*vault_, earlier.case_());
 }
 
 v1::Case Rig::Await(v1::Case view) {

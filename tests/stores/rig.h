@@ -59,8 +59,6 @@ class Rig {
   std::string CheckCatalog() const;
 
  private:
-  v1::Case Look(const std::string& id);
-
   TempDir folder_;
   std::string yaml_;
   FakeClock clock_;

@@ -18,6 +18,7 @@
 #include "shredder/restores/manifest.h"
 #include "shredder/restores/reapply.h"
 #include "shredder/restores/sweep.h"
+#include "shredder/tenants/any_case.h"
 #include "tests/support/environment.h"
 #include "tests/tenants/platform.h"
 

@@ -7,6 +7,7 @@
 #include "shredder/cases/records.h"
 #include "shredder/cases/steering.h"
 #include "shredder/restores/sweep.h"
+#include "shredder/tenants/any_case.h"
 #include "tests/tenants/platform.h"
 
 namespace keyshred::shredder::tenants {

@@ -11,6 +11,7 @@
 #include "base/proto_time.h"
 #include "keystore/ledger.h"
 #include "shredder/cases/holds.h"
+#include "shredder/tenants/candidates.h"
 #include "tests/adapters/http_peer.h"
 #include "tests/adapters/servers.h"
 #include "tests/tenants/platform.h"
@@ -83,7 +84,7 @@ TEST(Offboarding, PolicyErrorsNameTheirCause) {
            {"hook: {location: 'https://a:b@127.0.0.1'}", "no password"},
            {"notices: {location: 'smtp://127.0.0.1'}", "'from'"},
            {"notices: {location: 'smtp://127.0.0.1', from: a@b}",
-            "'appeal'"}}) {
+            "the file needs 'appeal'"}}) {
     EXPECT_THAT(platform.SetPolicy(yaml),
                 FailsWith(absl::StatusCode::kInvalidArgument, text));
   }
@@ -95,6 +96,29 @@ TEST(Offboarding, PolicyErrorsNameTheirCause) {
   odd.set_admin_contact("a@b.example\r\nBcc: c@d.example");
   EXPECT_THAT(Submit(platform, {odd}),
               FailsWith(absl::StatusCode::kInvalidArgument, "e-mail"));
+}
+
+TEST(Offboarding, ADailyCapOfZeroLetsEveryTenantStart) {
+  const HttpPeer peer(
+      [](const HttpRequest&) { return HttpResponse{.code = 200}; });
+  Platform platform;
+  platform.Populate({"acme", "beta"});
+  test::WriteFile(platform.vault.dir() / "secret", std::string(32, 's'));
+  const auto set_cap = [&](int cap) {
+    return platform.SetPolicy(absl::Substitute(
+        "{max_per_day: $0, archive: {location: cold}, appeal: a@example.com, "
+        "export_url: portal, notices: {location: '$1', secret_file: secret}}",
+        cap, peer.url()));
+  };
+  ASSERT_OK(set_cap(1));
+  ASSERT_OK(Submit(platform, {Leaver("acme")}));
+  platform.Pass();
+  ASSERT_OK(Submit(platform, {Leaver("beta")}));
+  platform.Pass();
+  EXPECT_EQ(platform.Status("beta").stage(), Offboarding::ACTIVE);
+  ASSERT_OK(set_cap(0));
+  platform.Pass();
+  EXPECT_EQ(platform.Status("beta").stage(), Offboarding::NOTIFIED);
 }
 
 TEST(Offboarding, StopsForUndeliveredNoticesNewSignalsAndFailedChecks) {

@@ -1,14 +1,12 @@
 #include "tests/tenants/platform.h"
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "base/files.h"
 #include "base/proto_time.h"
 #include "crypto/payload.h"
 #include "keystore/keyring.h"
 #include "shredder/cases/holds.h"
-#include "shredder/cases/views.h"
-#include "shredder/catalog/versions.h"
+#include "tests/support/cases.h"
 
 namespace keyshred::shredder::tenants {
 
@@ -42,10 +40,7 @@ targets:
 $3
 )",
                        kind, db.location(), more, more_targets);
-  Must(vault->Write([&](keystore::Writer& writer) {
-    return SaveCatalog(writer, "test", {yaml, vault.dir() / "catalog.yaml"})
-        .status();
-  }));
+  test::PutCatalog(*vault, yaml, vault.dir() / "catalog.yaml");
   Start();
 }
 
@@ -164,15 +159,7 @@ v1::Offboarding Platform::Status(const std::string& tenant) {
 }
 
 v1::Case Platform::Case(const std::string& tenant) {
-  v1::Case view;
-  Must(vault->Read([&](keystore::Reader& reader) {
-    KS_ASSIGN_OR_RETURN(const auto account,
-                        LoadAccount(reader, TenantRef(reader, tenant)));
-    KS_ASSIGN_OR_RETURN(const auto erasure, CaseOf(reader, account));
-    KS_ASSIGN_OR_RETURN(view, CaseViewer(reader).View(erasure));
-    return absl::OkStatus();
-  }));
-  return view;
+  return test::ViewCase(*vault, Status(tenant).case_());
 }
 
 absl::Status Platform::With(const std::string& tenant,

@@ -19,6 +19,7 @@
 #include "shredder/stores/files/folder_walk.h"
 #include "shredder/stores/off_limits.h"
 #include "shredder/stores/registry.h"
+#include "shredder/stores/tally.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -212,12 +213,9 @@ class FilesStore final : public Store {
     const Pattern& pattern = *target.pattern;
     return Walk(call, target, {{FolderPart(pattern.Prefix())}},
                 [&](const FolderEntry& entry) {
-                  if (entry.type == FolderEntry::kFolder)
-                    return absl::OkStatus();
-                  for (Pattern::Reading& reading : pattern.Read(entry.path)) {
-                    KS_RETURN_IF_ERROR(visit({std::move(reading.ids)}));
-                  }
-                  return absl::OkStatus();
+                  return entry.type == FolderEntry::kFolder
+                             ? absl::OkStatus()
+                             : SightName(pattern, entry.path, visit);
                 });
   }
 

@@ -98,14 +98,13 @@ class HttpTransfer {
   void AddHeader(absl::string_view name, absl::string_view value) {
     std::string line =
         absl::StrCat(name, ": ", value.substr(0, value.find_first_of("\r\n")));
-    headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
+    headers_.Add(line);
     crypto::Wipe(line);
   }
 
   const size_t index_;
   const size_t max_reply_;
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{
-      nullptr, curl_slist_free_all};
+  CurlList headers_;
   CurlHandle handle_;
   std::string body_;
 };

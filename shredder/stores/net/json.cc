@@ -1,6 +1,5 @@
 #include "shredder/stores/net/json.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 

@@ -26,6 +26,12 @@ absl::StatusOr<std::string> ReadTlsPath(const Catalog& catalog,
 
 void CurlCloser::operator()(void* handle) const { curl_easy_cleanup(handle); }
 
+CurlList::CurlList() : list_(nullptr, curl_slist_free_all) {}
+
+void CurlList::Add(const std::string& line) {
+  list_.reset(curl_slist_append(list_.release(), line.c_str()));
+}
+
 std::vector<std::string> Transport::Keys(std::vector<std::string> others) {
   others.insert(others.end(), {"ca_file", "cert_file", "key_file", "timeout"});
   return others;
@@ -48,7 +54,7 @@ absl::StatusOr<Transport> Transport::Read(const Catalog& catalog,
   }
   KS_ASSIGN_OR_RETURN(const int64_t concurrency,
                       settings.Count("concurrency", transport.concurrency));
-  if (concurrency < 1 || concurrency > kMaxRequestsInFlight) {
+  if (concurrency > kMaxRequestsInFlight) {
     return settings.Error(
         absl::StrCat("'concurrency' must be from 1 to ", kMaxRequestsInFlight));
   }

@@ -11,6 +11,8 @@
 #include "shredder/stores/net/url.h"
 #include "shredder/stores/store.h"
 
+struct curl_slist;
+
 namespace keyshred::shredder {
 
 // The most that is read of one reply.
@@ -20,6 +22,17 @@ struct CurlCloser {
   void operator()(void* handle) const;
 };
 using CurlHandle = std::unique_ptr<void, CurlCloser>;
+
+// Headers or recipients, as libcurl takes them.
+class CurlList {
+ public:
+  CurlList();
+  void Add(const std::string& line);
+  curl_slist* get() const { return list_.get(); }
+
+ private:
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_;
+};
 
 struct Transport {
   // `others`, and the keys of a store that Read knows.

@@ -39,7 +39,7 @@ Lead LeadOf(const Catalog& catalog, const Match& match, Tasks tasks) {
     for (const std::string& value : ValuesOf(*task.ids, binding.identity)) {
       const absl::string_view first = ValueParts(value)[0];
       // No document holds anything else.
-      if (IsUtf8Text(first)) lead.values.emplace(first);
+      if (IsUtf8(first)) lead.values.emplace(first);
     }
   }
   return lead;
@@ -183,7 +183,7 @@ Json IdClause(const Pattern& pattern, Tasks tasks) {
   Lead lead{kDocumentIdField};
   for (const Pattern::Place& place : PlacesOf(pattern, tasks)) {
     if (!place.exact) return EveryDocument();  // Ids have no prefix search.
-    if (IsUtf8Text(place.text)) lead.values.insert(place.text);
+    if (IsUtf8(place.text)) lead.values.insert(place.text);
   }
   return MatchClause(lead, {}, false);
 }

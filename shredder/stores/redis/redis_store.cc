@@ -1,7 +1,6 @@
 // The `redis` store: keys, members and hashes, on one server or a cluster.
 
 #include <algorithm>
-#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"

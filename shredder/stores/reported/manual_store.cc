@@ -76,6 +76,7 @@ Criteria ManualCriteriaIn(absl::string_view state) {
 StoreKind ManualKind() {
   return {.name = "manual",
           .location = StoreKind::kNone,
+          .witness = StoreKind::kPerson,
           .store_keys = {"reply_within"},
           .target_keys = {"match", "instructions"},
           .validate = ValidateManual,

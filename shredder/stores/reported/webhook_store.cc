@@ -4,13 +4,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/status.h"
 #include "shredder/stores/net/http.h"
 #include "shredder/stores/net/json.h"
 #include "shredder/stores/reported/ticket.h"
-#include "shredder/stores/reported/webhook_signer.h"
-#include "shredder/stores/tally.h"
+#include "shredder/stores/reported/webhook.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -28,7 +26,7 @@ absl::StatusOr<absl::Duration> PollPauseOf(const StoreSpec& spec) {
 absl::Status CheckCriteriaAreText(const Criteria& criteria) {
   for (const auto& entry : criteria) {
     for (const auto& [field, values] : entry) {
-      if (std::all_of(values.begin(), values.end(), IsUtf8Text)) continue;
+      if (std::all_of(values.begin(), values.end(), IsUtf8)) continue;
       return absl::FailedPreconditionError(absl::StrCat(
           "a value of '", field, "' is not UTF-8, so JSON cannot carry it"));
     }
@@ -62,17 +60,12 @@ absl::Status TakeReceipt(const absl::StatusOr<HttpResponse>& reply,
 
 class WebhookStore final : public Store {
  public:
-  WebhookStore(const StoreContext& context, Url url, Transport transport,
-               HttpCredentials credentials, WebhookSigner signer)
+  WebhookStore(const StoreContext& context, Webhook webhook)
       : catalog_(context.catalog),
         spec_(context.spec),
-        url_(std::move(url)),
-        signer_(std::move(signer)),
         patience_(*PatienceOf(spec_)),
         poll_pause_(*PollPauseOf(spec_)),
-        http_(std::move(transport)) {
-    http_.set_credentials(std::move(credentials));
-  }
+        webhook_(std::move(webhook)) {}
 
   absl::StatusOr<Outcomes> Find(const Call&, const Target&,
                                 Tasks tasks) override {
@@ -91,7 +84,7 @@ class WebhookStore final : public Store {
 
   absl::StatusOr<std::vector<Finding>> Check(const Call&) override {
     std::vector<Finding> findings;
-    CheckTls(spec_, url_, findings);
+    CheckTls(spec_, webhook_.url, findings);
     return findings;
   }
 
@@ -118,7 +111,7 @@ class WebhookStore final : public Store {
                    {"category", target.category},  {"match", criteria}};
       Ticket ticket = Ticket::Of(
           tasks[i].state,
-          signer_.RequestId(tasks[i].idempotency_key, JsonText(body)));
+          webhook_.signer.RequestId(tasks[i].idempotency_key, JsonText(body)));
       if (ticket.stage != stage ||
           (stage == Ticket::kAwaited &&
            call.now < ticket.last_asked + poll_pause_)) {
@@ -128,7 +121,8 @@ class WebhookStore final : public Store {
       body["id"] = ticket.id;
       if (const auto id = CaseId::FromHex(
               tasks[i].idempotency_key.substr(0, 2 * CaseId::kSize))) {
-        body["callback"] = signer_.CallbackFor(*id, target, ticket.id).Text();
+        body["callback"] =
+            webhook_.signer.CallbackFor(*id, target, ticket.id).Text();
       }
       sendings.push_back({i, std::move(ticket), std::move(body)});
     }
@@ -147,17 +141,12 @@ class WebhookStore final : public Store {
             absl::Status& unreachable, Outcomes& outcomes) {
     std::vector<HttpRequest> requests;
     for (const Sending& sending : sendings) {
-      const std::string body = JsonText(sending.body);
       requests.push_back(
-          {.method = "POST",
-           .url = absl::StrCat(url_.Origin(), url_.path,
-                               url_.query.empty() ? "" : "?", url_.query),
-           .headers = signer_.Headers(sending.ticket.id, absl::Now(), body),
-           .body = body,
-           .max_reply = kMaxReceiptBytes});
+          webhook_.Request(sending.ticket.id, JsonText(sending.body)));
+      requests.back().max_reply = kMaxReceiptBytes;
     }
     const auto replies = unreachable.ok()
-                             ? http_.SendAll(call, requests)
+                             ? webhook_.http.SendAll(call, requests)
                              : std::vector<absl::StatusOr<HttpResponse>>(
                                    requests.size(), unreachable);
     for (size_t i = 0; i < sendings.size(); ++i) {
@@ -183,11 +172,10 @@ class WebhookStore final : public Store {
 
   const Catalog& catalog_;
   const StoreSpec& spec_;
-  const Url url_;
-  const WebhookSigner signer_;
+
   const absl::Duration patience_;
   const absl::Duration poll_pause_;
-  HttpClient http_;
+  Webhook webhook_;
 };
 
 absl::Status ValidateWebhook(const Catalog& catalog, const StoreSpec& spec) {
@@ -206,23 +194,15 @@ absl::StatusOr<std::unique_ptr<Store>> OpenWebhook(
   if (context.is_copy) {
     return absl::InvalidArgumentError("a webhook has no restored copy");
   }
-  KS_ASSIGN_OR_RETURN(Transport transport,
-                      Transport::Read(context.catalog, context.spec));
-  KS_ASSIGN_OR_RETURN(Url url,
-                      Url::ParseHttp(context.endpoint.location, "webhook"));
-  KS_ASSIGN_OR_RETURN(HttpCredentials credentials,
-                      TakeCredentials(context, "token", "Bearer", url));
-  KS_ASSIGN_OR_RETURN(WebhookSigner signer,
-                      WebhookSigner::Of(context.catalog, context.spec));
-  return std::make_unique<WebhookStore>(
-      context, std::move(url), std::move(transport), std::move(credentials),
-      std::move(signer));
+  KS_ASSIGN_OR_RETURN(Webhook webhook, Webhook::Open(context));
+  return std::make_unique<WebhookStore>(context, std::move(webhook));
 }
 
 }  // namespace
 
 StoreKind WebhookKind() {
   return {.name = "webhook",
+          .witness = StoreKind::kProcessor,
           .store_keys = Transport::Keys(
               {"secret_env", "secret_file", "token_env", "token_file", "poll",
                "reply_within", "concurrency", "proxy"}),

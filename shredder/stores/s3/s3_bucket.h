@@ -12,25 +12,9 @@
 
 #include "shredder/stores/net/http.h"
 #include "shredder/stores/s3/s3_access.h"
+#include "shredder/stores/s3/s3_replies.h"
 
 namespace keyshred::shredder {
-
-struct S3Entry {
-  enum Kind { kVersion, kDeleteMarker, kUpload };
-
-  Kind kind = kVersion;
-  std::string key;
-  std::string id;  // Of the version or the upload.
-  uint64_t size = 0;
-  bool latest = false;
-};
-
-struct S3Page {
-  std::vector<S3Entry> entries;
-  // The key that the next page may go on with. Empty on the last page.
-  std::string next_key;
-  std::string next_id;
-};
 
 // What can keep a version from being deleted now.
 struct S3Protection {

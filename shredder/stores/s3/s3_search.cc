@@ -34,7 +34,7 @@ std::vector<Pattern::Place> ListablePlaces(const Pattern& pattern,
   std::set<std::pair<std::string, bool>> all;
   for (const Pattern::Place& place : PlacesOf(pattern, tasks)) {
     // No key is that long, or anything but UTF-8.
-    if (place.text.size() > kMaxS3KeyBytes || !IsUtf8Text(place.text)) continue;
+    if (place.text.size() > kMaxS3KeyBytes || !IsUtf8(place.text)) continue;
     const size_t length = ListableLength(place.text);
     all.emplace(place.text.substr(0, length),
                 place.exact && length == place.text.size());

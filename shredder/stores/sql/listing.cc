@@ -1,6 +1,5 @@
 #include "shredder/stores/sql/listing.h"
 
-#include <algorithm>
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"

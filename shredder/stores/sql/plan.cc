@@ -1,6 +1,5 @@
 #include "shredder/stores/sql/plan.h"
 
-#include <algorithm>
 #include <map>
 
 #include "base/status.h"

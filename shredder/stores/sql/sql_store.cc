@@ -265,9 +265,7 @@ std::unique_ptr<Store> NewSqlStore(const StoreContext& context,
 
 absl::Status ValidateSqlStore(const Catalog& catalog, const StoreSpec& spec) {
   const Setting& entry = spec.settings;
-  KS_ASSIGN_OR_RETURN(const int64_t batch_rows,
-                      entry.Count("batch_rows", kDefaultBatchRows));
-  if (batch_rows == 0) return entry.Error("'batch_rows' must be at least 1");
+  KS_RETURN_IF_ERROR(entry.Count("batch_rows", kDefaultBatchRows).status());
   KS_RETURN_IF_ERROR(entry.Texts("slots").status());
   if (const Setting* watermarks = entry.Find("watermarks")) {
     if (watermarks->type != Setting::kMap) {
