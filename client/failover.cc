@@ -134,7 +134,7 @@ class FailoverConnection final : public Connection {
       const absl::Duration last =
           Uptime() + kPatiencesPerAttempt * budget.patience;
       const auto go_on = [&] {
-        const absl::Status probed = node.Probe(budget.ForProbe());
+        absl::Status probed = node.Probe(budget.ForProbe());
         if (!probed.ok() || Uptime() < last) return probed;
         budget.patience *= 2;
         return NodeError(Health::kSilent, "the vault did not answer in time");

@@ -249,7 +249,7 @@ absl::Status GrpcConnection::Probe(absl::Duration timeout) {
   const google::protobuf::StringValue whole_server;
   google::protobuf::Int32Value state;
   constexpr int kServing = 1;
-  const absl::Status status =
+  absl::Status status =
       CallPath("/grpc.health.v1.Health/Check", whole_server, state, timeout,
                absl::InfiniteDuration(), absl::OkStatus);
   if (absl::IsUnavailable(status)) return status;

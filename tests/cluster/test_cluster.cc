@@ -1,5 +1,6 @@
 #include "tests/cluster/test_cluster.h"
 
+#include <optional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -49,12 +50,16 @@ int LeasesAt(const TestServer& node) {
 }
 
 Client ClientLeasingAt(const TestServer& node, const ClientOptions& options) {
-  while (true) {
+  std::optional<Client> client;
+  const auto leases_there = [&] {
+    client = Must(Client::Create(options));
     const int before = LeasesAt(node);
-    Client client = Must(Client::Create(options));
-    Must(client.WithTimeout(absl::Minutes(1)).Connect());
-    if (LeasesAt(node) > before) return client;
-  }
+    Must(client->WithTimeout(absl::Minutes(1)).Connect());
+    return LeasesAt(node) > before;
+  };
+  EXPECT_TRUE(Eventually(leases_there))
+      << "no lease went to " << node.address();
+  return client.value();
 }
 
 TestCluster::TestCluster(const ClusterOptions& options)
@@ -120,9 +125,11 @@ Endpoint TestCluster::At(int node) const {
   return RemoteEndpoint((*this)[0], {(*this)[node].address()}, token_);
 }
 
-Endpoint TestCluster::AtAll() const {
+Endpoint TestCluster::AtAll(int except) const {
   Words addresses;
-  for (const Member& one : members_) addresses.push_back(one.server->address());
+  for (int node = 0; node < size(); ++node) {
+    if (node != except) addresses.push_back((*this)[node].address());
+  }
   return RemoteEndpoint((*this)[0], addresses, token_);
 }
 

@@ -54,7 +54,7 @@ class TestCluster {
 
   // With an admin's token.
   Endpoint At(int node) const;
-  Endpoint AtAll() const;
+  Endpoint AtAll(int except = -1) const;
 
   // Nothing passes between `node` and the database or the nodes that it calls,
   // and nothing is closed. Clients still reach it.

@@ -69,8 +69,10 @@ void Routines::Every(absl::Duration period, std::function<void()> step) {
 Workload::Workload(TestCluster& cluster, absl::Duration timeout)
     : cluster_(cluster),
       timeout_(timeout),
-      anywhere_(recorder_, "calls", cluster.AtAll(), timeout),
-      admin_(Must(client::Connection::Create(cluster.AtAll()))) {
+      anywhere_(recorder_, "calls", cluster.AtAll(), timeout) {
+  for (int node = 0; node < cluster.size(); ++node) {
+    detours_.push_back(Must(client::Connection::Create(cluster.AtAll(node))));
+  }
   store_.Run(absl::StrCat(
       "CREATE TABLE customer (id int PRIMARY KEY); INSERT INTO customer SELECT "
       "generate_series(1, ",
@@ -93,8 +95,11 @@ Workload::Workload(TestCluster& cluster, absl::Duration timeout)
                        Must(Client::Create({one, kOneNodeTimeout})));
     racers.push_back(calls);
     for (const Caller& witness : {calls, cache}) {
-      routines.Every(2 * kBusyPeriod,
+      routines.Every(kErasePeriod,
                      [this, witness] { witness.Decrypt(Doomed()); });
+      // Alone, since a batch fails or waits for any key that is not cached.
+      routines.Every(kBusyPeriod,
+                     [this, witness] { witness.Decrypt(LastErased()); });
     }
     const std::shared_ptr connection = Must(client::Connection::Create(one));
     routines.Every(kErasePeriod,
@@ -105,6 +110,7 @@ Workload::Workload(TestCluster& cluster, absl::Duration timeout)
       Race(racers[i], racers[(i + 1) % racers.size()]);
     });
   }
+  routines.Every(kBusyPeriod, [this] { Doom(); });
   routines.Every(kErasePeriod, [this] { EraseNext(); });
   routines.Every(kBusyPeriod, [this] { FollowCases(); });
 }
@@ -132,6 +138,7 @@ void Workload::KeepWarm(Routines& routines, const std::string& name,
 
 Workload::Outage Workload::Withstand(int victim,
                                      const std::function<void()>& fault) {
+  victim_ = victim;
   const ClientOptions options{cluster_.AtAll(), timeout_};
   const std::vector<Caller> writers = {
       {recorder_, "writing calls", options.endpoint, timeout_},
@@ -181,25 +188,31 @@ Workload::Outage Workload::Withstand(int victim,
   });
 }
 
-// Only this changes `doomed_` and `accepted_`, so it reads them unlocked.
+void Workload::Doom() {
+  std::unique_lock lock(mutex_);
+  if (doomed_.size() >= accepted_ + kDoomedAhead) return;
+  const std::string subject = absl::StrCat(doomed_.size() + 1);
+  lock.unlock();
+  const auto made = anywhere_.Encrypt(subject);
+  lock.lock();
+  if (made) doomed_.push_back(*made);
+}
+
 void Workload::EraseNext() {
-  if (doomed_.size() < accepted_ + kDoomedAhead) {
-    const auto made = anywhere_.Encrypt(absl::StrCat(doomed_.size() + 1));
-    const std::lock_guard lock(mutex_);
-    if (made) doomed_.push_back(*made);
-  }
-  if (doomed_.size() < accepted_ + kDoomedAhead) return;
+  std::unique_lock lock(mutex_);
+  if (accepted_ == doomed_.size()) return;
   const std::string subject = doomed_[accepted_].subject;
+  lock.unlock();
   recorder_.With(
       [&](History& history) { history.asked.emplace(subject, UptimeNow()); });
   v1::EraseRequest request;
   request.add_requests()->mutable_subject()->set_id(subject);
   const auto list =
-      admin_->Call<v1::CaseList>("Erasure/Erase", request, timeout_);
+      admin().Call<v1::CaseList>("Erasure/Erase", request, timeout_);
   EXPECT_TRUE(list.ok() || absl::IsUnavailable(list.status())) << list.status();
   if (!list.ok()) return;
   Record(subject, list->cases(0));
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   open_cases_[list->cases(0).case_()] = accepted_++;
 }
 
@@ -210,7 +223,7 @@ void Workload::FollowCases() {
   lock.unlock();
   if (request.cases().empty()) return;
   const auto list =
-      admin_->Call<v1::CaseList>("Erasure/GetCases", request, timeout_);
+      admin().Call<v1::CaseList>("Erasure/GetCases", request, timeout_);
   EXPECT_TRUE(list.ok() || absl::IsUnavailable(list.status())) << list.status();
   if (!list.ok()) return;
   lock.lock();
@@ -218,7 +231,7 @@ void Workload::FollowCases() {
     const size_t place = open_cases_.at(view.case_());
     Record(doomed_[place].subject, view);
     if (view.state() != v1::Case::VERIFIED) continue;
-    erased_[place] = UptimeNow();
+    erased_.insert(place);
     open_cases_.erase(view.case_());
   }
 }
@@ -231,18 +244,19 @@ void Workload::Record(const std::string& subject, const v1::Case& view) {
   recorder_.With([&](History& history) { history.reports.push_back(report); });
 }
 
-// Those not yet erased, and those erased lately.
 std::vector<SealedName> Workload::Doomed() {
-  const absl::Duration lately = UptimeNow() - absl::Seconds(3);
   const std::lock_guard lock(mutex_);
   std::vector<SealedName> items;
   for (size_t place = 0; place < doomed_.size(); ++place) {
-    const auto erased = erased_.find(place);
-    if (erased == erased_.end() || erased->second > lately) {
-      items.push_back(doomed_[place]);
-    }
+    if (!erased_.contains(place)) items.push_back(doomed_[place]);
   }
   return items;
+}
+
+std::vector<SealedName> Workload::LastErased() {
+  const std::lock_guard lock(mutex_);
+  if (erased_.empty()) return {};
+  return {doomed_[*erased_.rbegin()]};
 }
 
 void Workload::TakeCheckpoint(client::Connection& connection) {
@@ -298,7 +312,7 @@ std::set<std::string> Workload::ReadKeysBack() {
 void Workload::ReadCases(History& history) {
   v1::ListCasesRequest request;
   do {
-    const auto page = Must(admin_->Call<v1::CaseList>(
+    const auto page = Must(admin().Call<v1::CaseList>(
         "Erasure/ListCases", request, kLongestRecovery));
     for (const v1::Case& view : page.cases()) {
       if (view.state() != v1::Case::VERIFIED) continue;

@@ -8,6 +8,8 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <thread>
 
 #include "absl/synchronization/notification.h"
@@ -52,12 +54,15 @@ class Workload {
   History Finish();
 
  private:
+  client::Connection& admin() { return *detours_[victim_]; }
   void Race(const Caller& caller, const Caller& reader);
   void KeepWarm(Routines& routines, const std::string& name, Client client);
+  void Doom();
   void EraseNext();
   void FollowCases();
   void Record(const std::string& subject, const v1::Case& view);
   std::vector<SealedName> Doomed();
+  std::vector<SealedName> LastErased();
   void TakeCheckpoint(client::Connection& connection);
   std::set<std::string> ReadKeysBack();
   void ReadCases(History& history);
@@ -68,7 +73,10 @@ class Workload {
   const TestDatabase store_{"postgres"};
   Recorder recorder_;
   const Caller anywhere_;
-  const std::unique_ptr<client::Connection> admin_;
+  // Each leaves out one node. Erasures go round the victim without delay, so
+  // that they are reported while its clients could still hold the keys.
+  std::vector<std::unique_ptr<client::Connection>> detours_;
+  std::atomic<int> victim_ = 0;
   std::vector<SealedName> regulars_;
   std::atomic<int> new_subjects_ = 0;
 
@@ -78,8 +86,7 @@ class Workload {
   std::vector<SealedName> doomed_;
   size_t accepted_ = 0;
   std::map<std::string, size_t> open_cases_;  // To the place in `doomed_`.
-  // When each subject's case was seen VERIFIED.
-  std::map<size_t, absl::Duration> erased_;
+  std::set<size_t> erased_;  // The places of those whose case is VERIFIED.
 
   std::optional<Routines> routines_;
 };
