@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -33,6 +34,7 @@ constexpr size_t kMaxPemBytes = 4 << 20;
 constexpr size_t kMaxTokenBytes = 4096;
 constexpr int kMaxReplyBytes = 256 << 20;
 constexpr int kMaxErrorBytes = 1 << 20;
+constexpr std::chrono::milliseconds kDeadlineSlack{100};
 constexpr absl::string_view kHealthPayload = "keyshred/health";
 
 // gRPC's threads do not survive a fork, and its sockets are the parent's. So is
@@ -118,7 +120,8 @@ class GrpcConnection final : public Node {
     context.AddMetadata("authorization", "Bearer " + endpoint_.token);
   }
 
-  absl::Status Translate(const grpc::Status& status);
+  absl::Status Translate(const grpc::Status& status,
+                         const grpc::ClientContext& context);
 
  private:
   absl::StatusOr<std::shared_ptr<GrpcChannel>> Channel();
@@ -188,7 +191,7 @@ class GrpcStream final : public Stream {
       grpc::Status status;
       call_->Finish(&status, operations_.Begin(Operations::kFinish));
       operations_.Await(Operations::kFinish);
-      end_ = connection_.Translate(status);
+      end_ = connection_.Translate(status, context_);
     }
     KS_RETURN_IF_ERROR(*end_);
     return false;
@@ -239,7 +242,7 @@ absl::Status GrpcConnection::CallPath(const std::string& path,
     operations.Await(Operations::kFinish);
     if (status.error_code() == grpc::StatusCode::CANCELLED) return given_up;
   }
-  KS_RETURN_IF_ERROR(Translate(status));
+  KS_RETURN_IF_ERROR(Translate(status, context));
   return TakeReply(reply, response);
 }
 
@@ -303,9 +306,16 @@ absl::Status GrpcConnection::Unreachable(absl::string_view cause,
                                         ": ", cause));
 }
 
-absl::Status GrpcConnection::Translate(const grpc::Status& status) {
+absl::Status GrpcConnection::Translate(const grpc::Status& status,
+                                       const grpc::ClientContext& context) {
   if (status.ok()) return absl::OkStatus();
-  if (auto own = FromErrorDetails(status.error_details())) return *own;
+  // The vault may see the deadline pass just before this side does.
+  const bool timed_out =
+      status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED &&
+      context.deadline() < std::chrono::system_clock::now() + kDeadlineSlack;
+  if (auto own = FromErrorDetails(status.error_details()); own && !timed_out) {
+    return *own;
+  }
   switch (status.error_code()) {
     case grpc::StatusCode::DEADLINE_EXCEEDED:
       return Unreachable("it did not answer in time", Health::kSilent);

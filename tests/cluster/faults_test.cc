@@ -70,7 +70,7 @@ TEST(Faults, TheHistoryKeepsEveryGuarantee) {
   cluster.Reconnect(node);
 
   withstand("database promoted:", cluster.AwaitWriter(), [&] {
-    cluster.KillDatabase(*primary);
+    Crash(*primary);
     Promote(*standby);
   });
 

@@ -79,9 +79,8 @@ TestCluster::TestCluster(const ClusterOptions& options)
     environment["ASAN_OPTIONS"] = "verify_asan_link_order=0";
     for (const int port : ports) {
       if (port == ports[node]) continue;
-      absl::StrAppend(
-          &environment["REROUTE"], " ", port, ":",
-          member.proxies.try_emplace(port, port).first->second.port());
+      absl::StrAppend(&environment["REROUTE"], " ", port, ":",
+                      member.proxies.emplace_back(port).port());
     }
     Words args = {
         "--storage",
@@ -134,12 +133,7 @@ Endpoint TestCluster::AtAll(int except) const {
 }
 
 void TestCluster::Set(int node, TcpProxy::Mode mode) {
-  for (auto& [port, proxy] : members_[node].proxies) proxy.Set(mode);
-}
-
-void TestCluster::KillDatabase(SqlServer& database) {
-  Crash(database);
-  for (Member& member : members_) member.proxies.erase(database.port());
+  for (TcpProxy& proxy : members_[node].proxies) proxy.Set(mode);
 }
 
 void TestCluster::ApplyCatalog(const std::string& kind,

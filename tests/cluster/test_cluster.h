@@ -3,7 +3,7 @@
 #ifndef KEYSHRED_TESTS_CLUSTER_TEST_CLUSTER_H_
 #define KEYSHRED_TESTS_CLUSTER_TEST_CLUSTER_H_
 
-#include <map>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,15 +61,12 @@ class TestCluster {
   void CutOff(int node) { Set(node, TcpProxy::kFreeze); }
   void Reconnect(int node) { Set(node, TcpProxy::kPass); }
 
-  // Crashes it, and has its port refuse the nodes, which a proxy would not.
-  void KillDatabase(SqlServer& database);
-
   // Makes the catalog erase the rows of `customer` by their `id`.
   void ApplyCatalog(const std::string& kind, const std::string& location) const;
 
  private:
   struct Member {
-    std::map<int, TcpProxy> proxies;  // By the port that they lead to.
+    std::list<TcpProxy> proxies;
     std::unique_ptr<TestServer> server;
   };
 
