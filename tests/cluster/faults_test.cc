@@ -46,10 +46,11 @@ TEST(Faults, TheHistoryKeepsEveryGuarantee) {
     SCOPED_TRACE(name);
     const Workload::Outage outage = workload.Withstand(victim, fault);
     absl::PrintF(
-        "%-20s writes resumed after %4.1f s (calls) and %4.1f s (library); a "
-        "warm call took at most %4.1f s\n",
+        "%-18s writes resumed after %.1f s (calls) and %.1f s (library), "
+        "erasures after %.1f s; a warm call took at most %.1f s\n",
         name, absl::ToDoubleSeconds(outage.of_calls),
         absl::ToDoubleSeconds(outage.of_library),
+        absl::ToDoubleSeconds(outage.of_erasures),
         absl::ToDoubleSeconds(outage.of_warm_client));
     std::cout.flush();
     if (!timed) return;

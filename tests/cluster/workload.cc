@@ -179,6 +179,7 @@ Workload::Outage Workload::Withstand(int victim,
   return recorder_.With([&](const History& history) {
     Outage outage{LongestGap(history, "writing calls", begin),
                   LongestGap(history, "writing library", begin)};
+    outage.of_erasures = UptimeNow() - begin;
     for (const History::Use& use : history.uses) {
       if (!use.warm || use.end < begin) continue;
       outage.of_warm_client =

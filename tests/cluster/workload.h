@@ -43,6 +43,8 @@ class Workload {
     absl::Duration of_library;
     // The slowest call of a warm client.
     absl::Duration of_warm_client;
+    // Until a case that was opened after the fault was VERIFIED.
+    absl::Duration of_erasures;
   };
 
   // Runs `fault` while further clients hold their leases at `victim`. Returns
