@@ -29,6 +29,8 @@ class RunningServer {
   // Reads what serving needs from the vault. It may be called again.
   absl::Status Prepare();
   absl::Status Start();
+  // Brings gRPC's health service up to date now, not within a second.
+  void UpdateHealth() { transport_->Inspect(); }
   // Gives callers the time to move to another node.
   void Drain();
 

@@ -93,6 +93,7 @@ class Service {
         return backend.node == nullptr ? absl::OkStatus()
                                        : backend.node->CheckInTouch();
       }));
+      server.UpdateHealth();
       KS_RETURN_IF_ERROR(host_.ready(backend));
       was_ready_ = true;
     }
