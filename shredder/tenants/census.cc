@@ -11,6 +11,7 @@
 #include "shredder/cases/entries.h"
 #include "shredder/cases/obstacles.h"
 #include "shredder/cases/plan.h"
+#include "shredder/cases/prefetch.h"
 #include "shredder/cases/records.h"
 #include "shredder/restores/scan_report.h"
 #include "shredder/tenants/edit.h"
@@ -170,6 +171,7 @@ void CountKey(const v1::DestroyedKey& key, Edit& edit, stored::Case& erasure) {
 absl::Status FoldClosedParts(Edit& edit, const Catalog& catalog,
                              const std::vector<CaseId>& closed) {
   KS_ASSIGN_OR_RETURN(stored::Case erasure, CaseOf(edit.writer, edit.account));
+  PrefetchCases(edit.writer, [&] { return closed; });
   for (const CaseId& id : closed) {
     KS_ASSIGN_OR_RETURN(const stored::Case part, LoadCase(edit.writer, id));
     AddToSums(catalog, part, *edit.record.mutable_totals());

@@ -12,6 +12,7 @@
 #include "shredder/cases/entries.h"
 #include "shredder/cases/obstacles.h"
 #include "shredder/cases/open_cases.h"
+#include "shredder/cases/prefetch.h"
 #include "shredder/cases/progress.h"
 #include "shredder/cases/records.h"
 #include "shredder/cases/request.h"
@@ -141,6 +142,7 @@ absl::StatusOr<Census> Sanitizer::TakeCensus(bool all) {
                            return add(CaseIdAtEndOf(key));
                          });
     }
+    PrefetchCases(reader, [&] { return batch_; });
     for (const CaseId& id : batch_) KS_RETURN_IF_ERROR(add(id).status());
     return absl::OkStatus();
   }));
