@@ -24,8 +24,8 @@ class FinalityTest : public KeystoreTest {
  protected:
   std::string BytesOf(const std::string& folder) {
     std::string bytes;
-    for (const auto& entry :
-         std::filesystem::recursive_directory_iterator(vault_.dir() / folder)) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(
+             vault_.FilesOf(folder))) {
       if (entry.is_regular_file()) bytes += test::ReadFile(entry.path());
     }
     return bytes;
@@ -198,8 +198,8 @@ TEST_F(FinalityTest, ARekeyThatAMirrorWouldMissChangesNothing) {
   Copy("custody", "unplugged");
   const auto custody = custody_at({"custody", "mirror"});
   const VaultParts parts = vault_.Parts();
-  const auto vault =
-      Must(Vault::Open({parts.storage, parts.journal, *custody, clock_}, {}));
+  const auto vault = Must(Vault::Open(
+      {parts.storage, parts.journal, *custody, clock_, parts.shared}, {}));
 
   const auto refused = FailsWith(StatusCode::kFailedPrecondition, "mirror");
   const auto new_key = crypto::Secret::CopyOf("new");

@@ -144,11 +144,12 @@ TEST_F(KeysTest, NoFileHoldsAnIdentifierOrAKey) {
   const SeenKey key = Must(
       Current({.tenant = "acme-corporation", .subject = "ann@example.com"}));
   vault_.Stop();
-  ASSERT_TRUE(test::AnyFileContains(vault_.dir().path(), "KSN"));
+  ASSERT_TRUE(test::AnyFileContains(vault_.FilesOf("data"), "KSN"));
   for (const std::string& secret :
        {std::string("acme-corporation"), std::string("ann@example.com"),
         key.bytes}) {
     EXPECT_FALSE(test::AnyFileContains(vault_.dir().path(), secret));
+    EXPECT_FALSE(test::AnyFileContains(vault_.FilesOf("data"), secret));
   }
 }
 

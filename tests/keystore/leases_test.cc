@@ -72,6 +72,11 @@ TEST_F(LeasesTest, OnlyACleanStopWithNoLeaseSkipsTheWait) {
     clock_.Advance(absl::Seconds(30));
     EXPECT_FALSE(IsSettled());
     clock_.Advance(absl::Seconds(1));
+    // In a cluster, a writer that seemed to crash may go on for its term.
+    if (crash && vault_.Parts().shared != nullptr) {
+      EXPECT_FALSE(IsSettled());
+      clock_.Advance(Leases::WithDrift(vault_->options().term));
+    }
     EXPECT_TRUE(IsSettled());
   }
 }

@@ -60,6 +60,13 @@ void TestVault::Stop() {
   Crash();
 }
 
+std::string TestVault::FilesOf(const std::string& part) const {
+  if (!database_) return dir_ / part;
+  return database_->Run(
+      "CHECKPOINT; SELECT current_setting('data_directory') || '/base/' || oid "
+      "FROM pg_database WHERE datname = current_database();");
+}
+
 absl::Status TestVault::Finalize() {
   return keystore::Finalize(*vault_, "test",
                             Epoch{std::numeric_limits<uint64_t>::max()});

@@ -34,6 +34,9 @@ class TestVault {
   // Makes everything destroyed so far final.
   absl::Status Finalize();
 
+  // The folder that has the files of "data" or "journal".
+  std::string FilesOf(const std::string& part) const;
+
   const TempDir& dir() const { return dir_; }
   const std::string& verifier_key() const { return verifier_key_; }
 

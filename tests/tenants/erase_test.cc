@@ -7,8 +7,8 @@
 #include "base/files.h"
 #include "base/proto_time.h"
 #include "keyshred/verify.h"
+#include "keystore/head.h"
 #include "keystore/keyring.h"
-#include "keystore/storage/journal.h"
 #include "shredder/audit/receipt.h"
 #include "shredder/cases/accept.h"
 #include "shredder/cases/holds.h"
@@ -357,7 +357,9 @@ TEST(LargeTenant, FreezesInOneCommitAndItsErasureStallsNobody) {
 
   const Clock& real = Clock::System();
   const auto commits = [&] {
-    return platform.vault.Parts().journal->End()->number;
+    const auto head =
+        Must(keystore::ReadSealedHead(platform.vault.Parts().storage));
+    return Must(keystore::ParseHeadLabel(head.value_or(""))).position.number;
   };
   const uint64_t before = commits();
   absl::Duration start = real.Uptime();
