@@ -45,8 +45,9 @@ absl::StatusOr<Announcement> Announce(keystore::Vault& vault, uint64_t term,
 
 absl::StatusOr<Announcement> ReadAnnouncement(keystore::Vault& vault) {
   Announcement read;
-  KS_RETURN_IF_ERROR(vault.Read(
-      [&](keystore::Reader& reader) { return LoadAnnouncement(reader, read); }));
+  KS_RETURN_IF_ERROR(vault.Read([&](keystore::Reader& reader) {
+    return LoadAnnouncement(reader, read);
+  }));
   return read;
 }
 

@@ -23,8 +23,8 @@ class Followers::Follower final : public Conversation {
         commits_(call.vault().membership()->feed().Subscribe(
             [this](const keystore::CommitNotice& notice) { Tell(notice); })),
         lease_(NewLeaseConversation(
-            call, {[this](const Message& event) { SendLease(event); },
-                   peer_.end})) {
+            call,
+            {[this](const Message& event) { SendLease(event); }, peer_.end})) {
     const std::lock_guard lock(all_.mutex_);
     all_.peers_[&peer_] = 0;
     for (size_t back = all_.recent_.size(); back > 0; --back) {
@@ -83,10 +83,11 @@ void Followers::ShareToken(std::string record) {
   recent_.push_back(std::move(record));
   const uint64_t change = ++changes_;
   for (const auto& [peer, applied] : peers_) Send(*peer, change);
-  applied_.wait_for(lock, absl::ToChronoNanoseconds(kTokenSharingPatience), [&] {
-    return absl::c_all_of(
-        peers_, [&](const auto& peer) { return peer.second >= change; });
-  });
+  applied_.wait_for(
+      lock, absl::ToChronoNanoseconds(kTokenSharingPatience), [&] {
+        return absl::c_all_of(
+            peers_, [&](const auto& peer) { return peer.second >= change; });
+      });
 }
 
 void Followers::Send(const Conversation::Peer& peer, uint64_t change) {

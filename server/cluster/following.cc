@@ -44,7 +44,8 @@ absl::Status Following::Step() {
                       : absl::UnavailableError("the writer ended the lease");
     }
   }
-  const bool answer_is_due = asks_ == 0 || next_ask_ == absl::InfiniteDuration();
+  const bool answer_is_due =
+      asks_ == 0 || next_ask_ == absl::InfiniteDuration();
   return answer_is_due && now > asked_ + backend_.vault.options().term
              ? absl::DeadlineExceededError("the writer does not answer")
              : absl::OkStatus();
@@ -78,8 +79,9 @@ absl::Status Following::Apply(const v1::FollowResponse& event) {
     const auto& commit = event.commit();
     const auto hash = Digest::FromBytes(commit.hash());
     if (!hash) return MalformedEvent();
-    member_.reader().Tell(
-        {{commit.number(), *hash}, Epoch{commit.epoch()}, commit.clears_slots()});
+    member_.reader().Tell({{commit.number(), *hash},
+                           Epoch{commit.epoch()},
+                           commit.clears_slots()});
   } else if (event.has_token()) {
     stored::Token token;
     if (!token.ParseFromString(event.token().record())) return MalformedEvent();
@@ -94,9 +96,8 @@ absl::Status Following::Apply(const v1::FollowResponse& event) {
 absl::Status Following::Apply(const v1::LeaseResponse& event) {
   keystore::UpstreamLease& upstream = member_.upstream();
   if (event.has_revocation()) {
-    keystore::Revocation revocation{event.revocation().sequence(),
-                                    {},
-                                    event.revocation().everything()};
+    keystore::Revocation revocation{
+        event.revocation().sequence(), {}, event.revocation().everything()};
     for (const std::string& bytes : event.revocation().key_ids()) {
       const auto id = KeyId::FromBytes(bytes);
       if (!id) return MalformedEvent();

@@ -79,7 +79,8 @@ TEST_F(CustodyTest, SharedCustodyIsMarkedWithoutALockButStillFenced) {
   ASSERT_OK(first->Create(StateNumber(1), MarkNumber(1)));
   ASSERT_OK(first->BeginRun(kOldOwner));
   {
-    const auto file = Must(files.Open(dir / "custody", FileSystem::Mode::kWrite));
+    const auto file =
+        Must(files.Open(dir / "custody", FileSystem::Mode::kWrite));
     ASSERT_TRUE(Must(file->TryLock()));
     EXPECT_OK(first->StoreMark(MarkNumber(2), kOldOwner));
   }
