@@ -130,13 +130,13 @@ class FailoverConnection final : public Connection {
         return node.Call(method, request, response, left);
       });
     }
-    return Persist(timeout, [&](Node& node, Budget& budget) {
-      const absl::Duration last =
-          Uptime() + kPatiencesPerAttempt * budget.patience;
+    int64_t patiences = kPatiencesPerAttempt;
+    return Persist(timeout, [&](Node& node, const Budget& budget) {
+      const absl::Duration last = Uptime() + patiences * budget.patience;
       const auto go_on = [&] {
         absl::Status probed = node.Probe(budget.ForProbe());
         if (!probed.ok() || Uptime() < last) return probed;
-        budget.patience *= 2;
+        patiences *= 2;  // The call may simply be a long one.
         return NodeError(Health::kSilent, "the vault did not answer in time");
       };
       return Outcome{node.CallWhile(method, request, response, budget.left(),
@@ -229,8 +229,9 @@ class FailoverConnection final : public Connection {
     return *std::move(best);
   }
 
-  absl::Status Persist(absl::Duration timeout,
-                       absl::FunctionRef<Outcome(Node&, Budget&)> attempt) {
+  absl::Status Persist(
+      absl::Duration timeout,
+      absl::FunctionRef<Outcome(Node&, const Budget&)> attempt) {
     Budget budget{Uptime() + timeout,
                   std::clamp(timeout / 8, kShortestPatience, kUsualPatience)};
     absl::Duration give_up = budget.end;
@@ -260,7 +261,7 @@ class FailoverConnection final : public Connection {
   absl::Status RunOnce(
       absl::Duration timeout,
       absl::FunctionRef<absl::Status(Node&, absl::Duration left)> call) {
-    return Persist(timeout, [&](Node& node, Budget& budget) {
+    return Persist(timeout, [&](Node& node, const Budget& budget) {
       absl::Status status = node.Probe(budget.ForProbe());
       if (!status.ok()) return Outcome{status, /*may_repeat=*/true};
       status = call(node, budget.left());

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "tests/cluster/workload.h"
 #include "tests/support/environment.h"
 #include "tests/support/matchers.h"
@@ -71,8 +72,11 @@ TEST(Faults, TheHistoryKeepsEveryGuarantee) {
   cluster.Reconnect(node);
 
   withstand("database promoted:", cluster.AwaitWriter(), [&] {
+    const absl::Time begin = absl::Now();
     Crash(*primary);
     Promote(*standby);
+    absl::PrintF("(PostgreSQL took %.1f s to fail over)\n",
+                 absl::ToDoubleSeconds(absl::Now() - begin));
   });
 
   node = cluster.AwaitWriter();
