@@ -3,15 +3,13 @@
 #ifndef KEYSHRED_CLI_RENDER_H_
 #define KEYSHRED_CLI_RENDER_H_
 
+#include <google/protobuf/message.h>
+
 #include <string>
 
 #include <nlohmann/json_fwd.hpp>
 
 #include "absl/strings/string_view.h"
-
-namespace google::protobuf {
-class Message;
-}  // namespace google::protobuf
 
 namespace keyshred::cli {
 

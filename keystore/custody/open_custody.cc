@@ -217,6 +217,8 @@ class MirroredCustody final : public Custody {
           "custody now belongs to another instance of this vault");
     }
     if (run_ && held.state.run > *run_) {
+      if (shared_)
+        return absl::AbortedError("another server has become the writer");
       return absl::AbortedError(
           "another server has started from a copy of this vault, with the same "
           "custody. Stop one of them, and restart the other");

@@ -24,10 +24,11 @@ absl::StatusOr<Webhook> Webhook::Open(const StoreContext& context) {
 
 HttpRequest Webhook::Request(const std::string& request_id,
                              std::string body) const {
+  auto headers = signer.Headers(request_id, absl::Now(), body);
   return {.method = "POST",
           .url = absl::StrCat(url.Origin(), url.path,
                               url.query.empty() ? "" : "?", url.query),
-          .headers = signer.Headers(request_id, absl::Now(), body),
+          .headers = std::move(headers),
           .body = std::move(body)};
 }
 
