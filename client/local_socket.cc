@@ -1,7 +1,9 @@
 #include "client/local_socket.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +21,11 @@ absl::StatusOr<LocalSocket> LocalSocket::In(const std::string& dir) {
         "vault that was there, and `keyshred init` makes a new one");
   }
   KS_RETURN_IF_ERROR(opened.status());
+  if (faccessat(opened->get(), ".", X_OK, AT_EACCESS) != 0 && errno == EACCES) {
+    return absl::FailedPreconditionError(
+        "this user may not enter the directory. Run as its owner, or set "
+        "KEYSHRED_ADDRESS and KEYSHRED_TOKEN");
+  }
   std::string target =
       absl::StrCat("unix:/proc/self/fd/", opened->get(), "/", kSocketName);
   return LocalSocket{std::move(target), *std::move(opened)};
