@@ -78,15 +78,14 @@ absl::StatusOr<std::string> ReadAll(const ByteSource& source, size_t limit,
                                     absl::string_view name) {
   constexpr size_t kStep = size_t{64} << 10;
   std::string all;
+  std::string piece(kStep, '\0');
   for (size_t count = kStep; count == kStep;) {
-    const size_t size = all.size();
-    all.resize(size + kStep);
-    KS_ASSIGN_OR_RETURN(count, source(absl::MakeSpan(all).subspan(size)));
-    all.resize(size + count);
-    if (all.size() > limit) {
+    KS_ASSIGN_OR_RETURN(count, source(absl::MakeSpan(piece)));
+    if (count > limit - all.size()) {
       return absl::InvalidArgumentError(
           absl::StrCat(name, " is larger than the limit of ", limit, " bytes"));
     }
+    all.append(piece, 0, count);
   }
   return all;
 }

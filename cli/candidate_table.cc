@@ -10,6 +10,7 @@
 #include "cli/records/layout.h"
 #include "cli/records/names.h"
 #include "cli/records/readers.h"
+#include "shredder/tenants/candidates.h"
 
 namespace keyshred::cli {
 namespace {
@@ -106,11 +107,18 @@ absl::StatusOr<std::vector<std::string>> ReadCandidates(
   }
   KS_ASSIGN_OR_RETURN(const auto reader,
                       ReadTable(std::move(window), selection));
-  while (true) {
+  for (size_t bytes = 0;;) {
     records::Row row;
     KS_ASSIGN_OR_RETURN(const bool more, reader->Next(row));
     if (!more) return absent;
     if (!row.is_record) continue;
+    bytes += row.bytes.size();
+    if (request.candidates_size() == shredder::tenants::kMaxCandidates ||
+        bytes > records::kMaxRowBytes) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the table has more than ", shredder::tenants::kMaxCandidates,
+          " rows or 64 MiB; split it"));
+    }
     v1::Candidate& candidate = *request.add_candidates();
     candidate.set_tenant(row.subject);
     for (size_t i = 0; i < row.cells.size(); ++i) {

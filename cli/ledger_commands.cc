@@ -10,6 +10,7 @@
 #include "cli/download.h"
 #include "cli/exit_code.h"
 #include "cli/subject_flags.h"
+#include "client/evidence_json.h"
 #include "crypto/merkle.h"
 #include "crypto/note.h"
 #include "keyshred/v1/evidence.pb.h"
@@ -34,11 +35,11 @@ absl::StatusOr<std::string> ReadCheckpointFile(const std::string& path) {
   absl::StripAsciiWhitespace(&note);
   if (note.empty()) return absl::InvalidArgumentError(path + " is empty");
   if (!note.starts_with("{")) return note + "\n";
-  const Json object = Json::parse(note, nullptr, false);
-  if (!object.contains("checkpoint") || !object["checkpoint"].is_string()) {
-    return absl::InvalidArgumentError(absl::StrCat(path, " has no checkpoint"));
-  }
-  return object["checkpoint"].get<std::string>();
+  const absl::StatusOr<evidence::Json> object = evidence::ParseObject(note);
+  KS_RETURN_IF_ERROR(Annotate(object.status(), path + " has no checkpoint"));
+  note = evidence::TextOf(*object, "checkpoint");
+  if (!note.empty()) return note;
+  return absl::InvalidArgumentError(path + " has no checkpoint");
 }
 
 absl::StatusOr<v1::GetCheckpointResponse> FetchCheckpoint(

@@ -108,6 +108,14 @@ absl::StatusOr<BackupHeader> BackupHeader::Read(const ByteSource& source) {
                       header.recovery_head()};
 }
 
+absl::Status BackupHeader::CheckIn(Reader& backup) const {
+  KS_ASSIGN_OR_RETURN(const auto recorded, ReadVaultBackups(backup));
+  for (const VaultBackup& one : recorded) {
+    if (one.number == number && one.taken == taken) return absl::OkStatus();
+  }
+  return Error(Reason::kTampered, "the vault backup's header is damaged");
+}
+
 absl::StatusOr<Head> BackupHeader::OpenWithRecoveryKey(
     const crypto::Key& key) const {
   if (recovery_head.empty()) {

@@ -30,6 +30,9 @@ struct BackupHeader {
 
   absl::StatusOr<Head> OpenWithRecoveryKey(const crypto::Key& key) const;
 
+  // The number and the time are not sealed, but the backup's own records are.
+  absl::Status CheckIn(Reader& backup) const;
+
   Epoch number{};
   absl::Time taken;
   std::string head;

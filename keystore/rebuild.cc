@@ -43,6 +43,9 @@ class Rebuilder {
     if (sources_.backup) {
       KS_RETURN_IF_ERROR(AddBackup());
       KS_ASSIGN_OR_RETURN(from_backup, Load(candidates_.front()));
+      KS_RETURN_IF_ERROR(WithDraft(
+          into_, from_backup->head, absl::UnixEpoch(),
+          [&](Snapshot&, Draft& reader) { return header_->CheckIn(reader); }));
     }
     if (sources_.storage != nullptr) {
       KS_RETURN_IF_ERROR(AddStorage("storage", *sources_.storage));

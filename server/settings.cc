@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
-#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -15,15 +14,18 @@
 #include "base/time_text.h"
 #include "keystore/custody/medium.h"
 #include "keystore/storage/postgres_storage.h"
+#include "shredder/setting.h"
 
 namespace keyshred::server {
 namespace {
+
+using shredder::Setting;
 
 constexpr absl::string_view kSettingsVersion = "1";
 
 // How one variable is read from YAML and written back.
 struct Binding {
-  std::function<absl::Status(const YAML::Node&)> read;
+  std::function<absl::Status(const Setting&)> read;
   std::function<std::string()> write;
 };
 
@@ -45,10 +47,10 @@ std::string YamlQuoted(const std::string& text) {
 
 // With a `folder`, the text is a location.
 Binding BindText(std::string& value, const std::string* folder = nullptr) {
-  return {[&value, folder](const YAML::Node& node) {
-            if (!node.IsScalar()) return Expected("one value");
-            value = folder == nullptr ? node.Scalar()
-                                      : ResolveLocation(node.Scalar(), *folder);
+  return {[&value, folder](const Setting& node) {
+            if (node.type != Setting::kText) return Expected("one value");
+            value = folder == nullptr ? node.text
+                                      : ResolveLocation(node.text, *folder);
             return absl::OkStatus();
           },
           [&value] { return YamlQuoted(value); }};
@@ -56,11 +58,11 @@ Binding BindText(std::string& value, const std::string* folder = nullptr) {
 
 Binding BindList(std::vector<std::string>& values,
                  const std::string* folder = nullptr) {
-  return {[&values, folder](const YAML::Node& node) {
-            if (!node.IsSequence()) {
+  return {[&values, folder](const Setting& node) {
+            if (node.type != Setting::kList) {
               return BindText(values.emplace_back(), folder).read(node);
             }
-            for (const YAML::Node& item : node) {
+            for (const Setting& item : node.items) {
               KS_RETURN_IF_ERROR(
                   BindText(values.emplace_back(), folder).read(item));
               if (values.back().empty()) return Expected("no empty item");
@@ -76,8 +78,8 @@ Binding BindList(std::vector<std::string>& values,
 }
 
 Binding BindSwitch(bool& value) {
-  return {[&value](const YAML::Node& node) {
-            return YAML::convert<bool>::decode(node, value)
+  return {[&value](const Setting& node) {
+            return YAML::convert<bool>::decode(YAML::Node(node.text), value)
                        ? absl::OkStatus()
                        : Expected("true or false");
           },
@@ -86,8 +88,8 @@ Binding BindSwitch(bool& value) {
 
 template <typename Number>
 Binding BindNumber(Number& value, uint64_t least, uint64_t most) {
-  return {[&value, least, most](const YAML::Node& node) {
-            if (absl::SimpleAtoi(node.Scalar(), &value) && value >= least &&
+  return {[&value, least, most](const Setting& node) {
+            if (absl::SimpleAtoi(node.text, &value) && value >= least &&
                 value <= most) {
               return absl::OkStatus();
             }
@@ -100,8 +102,8 @@ Binding BindNumber(Number& value, uint64_t least, uint64_t most) {
 Binding BindDuration(absl::Duration& value, absl::Duration least,
                      absl::Duration most) {
   return {
-      [&value, least, most](const YAML::Node& node) -> absl::Status {
-        KS_ASSIGN_OR_RETURN(value, ParseDuration(node.Scalar()));
+      [&value, least, most](const Setting& node) -> absl::Status {
+        KS_ASSIGN_OR_RETURN(value, ParseDuration(node.text));
         if (value >= least && value <= most) return absl::OkStatus();
         return Expected(absl::StrCat("a duration from ", DurationText(least),
                                      " to ", DurationText(most)));
@@ -179,9 +181,9 @@ std::vector<SettingRow> SettingRows(Settings& s, const std::string* folder) {
 }
 
 absl::Status ReadSetting(const std::vector<SettingRow>& rows,
-                         const std::string& name, const YAML::Node& value) {
+                         const std::string& name, const Setting& value) {
   if (name == "version") {
-    if (value.Scalar() == kSettingsVersion) return absl::OkStatus();
+    if (value.text == kSettingsVersion) return absl::OkStatus();
     return Expected(
         absl::StrCat(kSettingsVersion, ", which this keyshred reads"));
   }
@@ -209,23 +211,13 @@ absl::StatusOr<Settings> ParseSettings(const std::string& yaml,
                                        const std::string& folder) {
   Settings settings;
   const std::vector<SettingRow> rows = SettingRows(settings, &folder);
-  std::set<std::string> seen;
-  try {
-    for (const YAML::Node& document : YAML::LoadAll(yaml)) {
-      if (document.IsNull()) continue;
-      if (!document.IsMap()) return Expected("lines of the form NAME: VALUE");
-      for (const auto& entry : document) {
-        const std::string& name = entry.first.Scalar();
-        KS_RETURN_IF_ERROR(Annotate(
-            seen.insert(name).second
-                ? ReadSetting(rows, name, entry.second)
-                : absl::InvalidArgumentError("it is set twice"),
-            absl::StrCat("line ", entry.first.Mark().line + 1, ": ", name)));
-      }
-    }
-  } catch (const YAML::Exception& error) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("line ", error.mark.line + 1, ": ", error.msg));
+  KS_ASSIGN_OR_RETURN(const Setting root, Setting::FromYaml(yaml, ""));
+  if (root.type != Setting::kMap && root.type != Setting::kNull) {
+    return Expected("lines of the form NAME: VALUE");
+  }
+  for (const Setting& entry : root.items) {
+    KS_RETURN_IF_ERROR(Annotate(ReadSetting(rows, entry.key, entry),
+                                absl::StrCat(entry.where, ": ", entry.key)));
   }
   return settings;
 }

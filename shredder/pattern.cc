@@ -13,8 +13,9 @@ namespace {
 
 constexpr size_t kMaxPatternBytes = 1024;
 constexpr size_t kMaxPatternVariables = 8;
-// Bounds the search for readings that are not plain.
-constexpr int kMaxReadingSteps = 100'000;
+// Bounds the time and memory for readings that are not plain.
+constexpr int64_t kMaxReadingSteps = 100'000;
+constexpr int64_t kBytesPerReadingStep = 256;
 
 // The name in the "{name}" that `text` starts with, or nothing.
 absl::string_view PlaceholderAt(absl::string_view text) {
@@ -80,6 +81,7 @@ class Pattern::Reader {
   void Emit(bool plain) {
     Reading reading{.plain = plain};
     for (const auto& [part, raw] : captured_) {
+      steps_ -= std::ssize(raw) / kBytesPerReadingStep;
       std::optional<std::string> value = Canonical(part->normalize, raw);
       if (!value) return;
       std::set<std::string>& values = reading.ids[part->text];
@@ -92,7 +94,7 @@ class Pattern::Reader {
   const Pattern& pattern_;
   bool plain_pass_ = true;
   bool cut_short_ = false;
-  int steps_ = kMaxReadingSteps;
+  int64_t steps_ = kMaxReadingSteps;
   std::vector<std::pair<const Part*, absl::string_view>> captured_;
   std::vector<Reading> readings_;
 };

@@ -37,12 +37,14 @@ class SettingBuilder final : public YAML::EventHandler {
   }
 
   Setting TakeRoot() { return std::move(root_); }
+  const YAML::Mark& document() const { return document_; }
 
+  // A caller that names no file puts the name before the message itself.
   std::string Where(const YAML::Mark& mark) const {
-    return absl::StrCat(file_, ":", mark.line + 1);
+    return absl::StrCat(file_, file_.empty() ? "line " : ":", mark.line + 1);
   }
 
-  void OnDocumentStart(const YAML::Mark&) override {}
+  void OnDocumentStart(const YAML::Mark& mark) override { document_ = mark; }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     Add(mark, anchor, Node(mark, Setting::kNull, ""));
@@ -143,6 +145,7 @@ class SettingBuilder final : public YAML::EventHandler {
   }
 
   const absl::string_view file_;
+  YAML::Mark document_;
   Setting root_;
   std::vector<Level> open_;
   std::map<YAML::anchor_t, Setting> anchors_;
@@ -174,11 +177,11 @@ std::string SyntaxHint(absl::string_view yaml, const YAML::Mark& mark) {
 absl::StatusOr<Setting> Setting::FromYaml(absl::string_view yaml,
                                           absl::string_view file) {
   constexpr int kMaxEmptyDocuments = 8;
-  if (yaml.size() > kMaxCatalogBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file, ": larger than ", kMaxCatalogBytes, " bytes"));
-  }
   SettingBuilder builder(file);
+  if (yaml.size() > kMaxCatalogBytes) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        builder.Where({}), ": larger than ", kMaxCatalogBytes, " bytes"));
+  }
   try {
     std::istringstream stream{std::string(yaml)};
     YAML::Parser parser(stream);
@@ -186,7 +189,8 @@ absl::StatusOr<Setting> Setting::FromYaml(absl::string_view yaml,
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
       if (documents > kMaxEmptyDocuments) {
         return absl::InvalidArgumentError(
-            absl::StrCat(file, ": a stray ',' or '---' is outside any value"));
+            absl::StrCat(builder.Where(builder.document()),
+                         ": a stray ',' or '---' is outside any value"));
       }
     }
   } catch (const YAML::Exception& error) {

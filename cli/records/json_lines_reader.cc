@@ -19,9 +19,10 @@ namespace {
 // Goes before the ciphertext of a value that is not a string.
 constexpr absl::string_view kJsonMark = "json:";
 
-// All of a path after its last dot.
-absl::string_view LastKey(absl::string_view path) {
-  return path.substr(path.rfind('.') + 1);
+// Whether the two agree after their last dots. `path` may be very long.
+bool HaveSameLastKey(absl::string_view field, absl::string_view path) {
+  return absl::ConsumeSuffix(&path, field.substr(field.rfind('.') + 1)) &&
+         (path.empty() || path.back() == '.');
 }
 
 class JsonLinesReader final : public RowReader {
@@ -115,7 +116,8 @@ class JsonLinesReader final : public RowReader {
   absl::Status Visit(const JsonValue& value, Row& row) {
     const auto begin =
         static_cast<size_t>(value.bytes.data() - row.bytes.data());
-    if (IsChosen(value.path, row.line)) {
+    if (IsChosen(value.path, row.line) &&
+        (selection_.ciphertexts || !value.in_array)) {
       Cell cell{begin, begin + value.bytes.size()};
       if (!selection_.ciphertexts) {
         // A container takes the place of what it holds.
@@ -132,6 +134,7 @@ class JsonLinesReader final : public RowReader {
         if (crypto::HasTextPrefix(text)) row.cells.push_back(std::move(cell));
       }
     }
+    if (row.cells.size() * kCellWeight > kMaxRowBytes) return RowTooLarge();
     if (subject_path_.empty() || value.path != subject_path_) {
       return absl::OkStatus();
     }
@@ -153,7 +156,7 @@ class JsonLinesReader final : public RowReader {
     }
     for (Field& field : fields_) {
       if (!chosen && path != subject_path_ &&
-          LastKey(field.path) == LastKey(path)) {
+          HaveSameLastKey(field.path, path)) {
         field.elsewhere_on = line;
       }
     }

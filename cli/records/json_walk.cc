@@ -91,7 +91,10 @@ class JsonWalker final : public nlohmann::json::json_sax_t {
 
   bool Emit(const char* begin, const char* end, const std::string* text) {
     done_ = end;
-    status_ = visit_({path_, {begin, static_cast<size_t>(end - begin)}, text});
+    status_ = visit_({path_,
+                      {begin, static_cast<size_t>(end - begin)},
+                      text,
+                      *open_.back().begin == '['});
     return status_.ok();
   }
 
@@ -102,8 +105,10 @@ class JsonWalker final : public nlohmann::json::json_sax_t {
     return Emit(done_, end, text);
   }
 
-  // The parser has read one byte past a number.
-  bool Number() { return Scalar(read_ - 1); }
+  // The parser has read one byte past a number, unless the line ends there.
+  bool Number() {
+    return Scalar(absl::ascii_isdigit(read_[-1]) ? read_ : read_ - 1);
+  }
 
   bool Enter() {
     if (open_.size() == kMaxJsonDepth) return Fail("nested over 200 deep");

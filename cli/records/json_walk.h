@@ -16,6 +16,7 @@ struct JsonValue {
   absl::string_view path;
   absl::string_view bytes;  // Within the line.
   const std::string* text;  // Null unless it is a string.
+  bool in_array;            // Directly, so the array has the same path.
 };
 
 // `line` must be one object. A container is visited after what it holds.

@@ -10,13 +10,6 @@ namespace {
 
 constexpr size_t kRowsPerBatch = 10'000;
 constexpr size_t kBytesPerBatch = 8 << 20;
-// About what a cell grows by, so that many small cells fill a batch too.
-constexpr size_t kCellWeight = 128;
-
-absl::Status RowTooLarge(const Row& row) {
-  return AtLine(row.line,
-                absl::InvalidArgumentError("the row would be over 64 MiB"));
-}
 
 // Empty at the end.
 absl::StatusOr<std::vector<Row>> ReadBatch(RowReader& reader) {
@@ -26,7 +19,6 @@ absl::StatusOr<std::vector<Row>> ReadBatch(RowReader& reader) {
     Row row;
     KS_ASSIGN_OR_RETURN(const bool read, reader.Next(row));
     if (!read) break;
-    if (row.cells.size() * kCellWeight > kMaxRowBytes) return RowTooLarge(row);
     bytes += row.bytes.size() + row.cells.size() * kCellWeight;
     rows.push_back(std::move(row));
   }
@@ -42,7 +34,7 @@ absl::Status AppendRow(const Row& row, std::string& out) {
   }
   out.append(row.bytes, copied);
   // What is written must be readable again.
-  return out.size() - start > kMaxRowBytes ? RowTooLarge(row)
+  return out.size() - start > kMaxRowBytes ? AtLine(row.line, RowTooLarge())
                                            : absl::OkStatus();
 }
 

@@ -18,6 +18,8 @@
 namespace keyshred::cli::records {
 
 inline constexpr size_t kMaxRowBytes = size_t{64} << 20;
+// About what a cell grows by when it is encrypted.
+inline constexpr size_t kCellWeight = 128;
 
 // What to find in each row, and what the user has said about the file.
 struct Selection {
@@ -74,6 +76,10 @@ class RowReader {
 };
 
 absl::Status AtLine(uint64_t line, const absl::Status& status);
+
+inline absl::Status RowTooLarge() {
+  return absl::InvalidArgumentError("the row would be over 64 MiB");
+}
 
 }  // namespace keyshred::cli::records
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,7 @@ class TableReader final : public RowReader {
   TableReader(Window window, Layout layout, const Selection& selection)
       : window_(std::move(window)),
         layout_(std::move(layout)),
+        names_(layout_.columns.begin(), layout_.columns.end()),
         selection_(selection) {
     for (const std::string& name : layout_.columns) {
       const auto is_named = [&](const std::string& field) {
@@ -109,8 +111,7 @@ class TableReader final : public RowReader {
 
   bool IsAnotherHeader() const {
     return std::all_of(cells_.begin(), cells_.end(), [&](const RawCell& cell) {
-      return std::find(layout_.columns.begin(), layout_.columns.end(),
-                       FoldName(cell.Value())) != layout_.columns.end();
+      return names_.contains(FoldName(cell.Value()));
     });
   }
 
@@ -139,6 +140,7 @@ class TableReader final : public RowReader {
 
   Window window_;
   const Layout layout_;
+  const std::set<std::string> names_;
   const Selection& selection_;
   std::vector<ColumnUse> uses_;
   std::vector<RawCell> cells_;

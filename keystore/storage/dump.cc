@@ -69,6 +69,9 @@ absl::Status ReadDump(const ByteSource& source, BatchSink load) {
   for (Digest chain;;) {
     KS_ASSIGN_OR_RETURN(const std::string length,
                         ReadDumpBytes(source, kDumpLengthSize));
+    if (FromBigEndian(length) > 2 * kDumpBlockBytes + kMaxStorageValueBytes) {
+      return DamagedDump("is damaged");
+    }
     KS_ASSIGN_OR_RETURN(const std::string block,
                         ReadDumpBytes(source, FromBigEndian(length)));
     KS_ASSIGN_OR_RETURN(const std::string checksum,

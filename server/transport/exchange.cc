@@ -11,12 +11,16 @@
 #include "client/wire_error.h"
 #include "crypto/random.h"
 #include "server/tokens.h"
+#include "server/transport/request_values.h"
 
 namespace keyshred::server {
 namespace {
 
 constexpr absl::Duration kPeerPatience = absl::Seconds(60);
 constexpr size_t kMaxRequestIdBytes = 64;
+// Above what any request within the other limits has.
+constexpr uint64_t kMaxRequestValues = 400'000;
+constexpr uint64_t kValuesPerBatchItem = 10;
 // gRPC clients drop a reply whose headers pass 8 KiB.
 constexpr size_t kMaxErrorMessageBytes = 2000;
 // Threads that wait for one commit share it.
@@ -210,13 +214,25 @@ void Exchange::LogCall(const absl::Status& status) {
 }
 
 absl::Status Exchange::TakeRequest(Message& request) {
+  const uint64_t limit =
+      kMaxRequestValues +
+      kValuesPerBatchItem * call_->settings().max_batch_items;
+  std::optional<uint64_t> values = 0;
+  if (request_bytes() > 2 * limit) {
+    grpc::ProtoBufferReader reader(&incoming_);
+    values = CountValues(reader, *request.GetDescriptor(), limit);
+  }
   bool parsed = false;
-  {
+  if (values && *values <= limit) {
     grpc::ProtoBufferReader reader(&incoming_);
     parsed = reader.status().ok() && request.ParseFromZeroCopyStream(&reader);
   }
   incoming_.Clear();
   if (parsed) return absl::OkStatus();
+  if (values > limit) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the request has more than ", limit, " values; send smaller batches"));
+  }
   return absl::InvalidArgumentError(absl::StrCat("the request is not a valid ",
                                                  request.GetTypeName(),
                                                  "; its text must be UTF-8"));

@@ -1,13 +1,15 @@
 #include "shredder/restores/manifest.h"
 
-#include <map>
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/lines.h"
 #include "base/status.h"
@@ -22,6 +24,7 @@
 #include "shredder/cases/records.h"
 #include "shredder/identity.h"
 #include "shredder/restores/erased_set.h"
+#include "shredder/stores/net/json.h"
 
 namespace keyshred::shredder {
 namespace {
@@ -102,59 +105,108 @@ absl::StatusOr<std::string> FormatManifestLine(keystore::Reader& reader,
   return line.dump();
 }
 
-// The two parsers get only text that this vault signed.
+// Reads one line, and remembers whether anything in it had the wrong form.
+class ManifestFields {
+ public:
+  explicit ManifestFields(absl::string_view text)
+      : line_(ParseJsonOrNull(text)) {}
 
-absl::Status ParseManifestHeader(const std::string& text, Manifest& manifest) {
-  const ManifestJson header = ManifestJson::parse(text, nullptr, false);
-  manifest.size = header.value("lines", uint64_t{0});
-  manifest.origin = header.value("origin", "");
-  manifest.moment.backup = KeyId::FromHex(header.value("backup", ""));
-  KS_ASSIGN_OR_RETURN(manifest.moment.taken,
-                      ParseTime(header.value("taken_at", "")));
-  return absl::OkStatus();
+  const Json& operator[](absl::string_view name) const {
+    return At(line_, {name});
+  }
+
+  std::string Text(const Json& value) {
+    return Expect(value.is_string()) ? value.get<std::string>() : "";
+  }
+  template <typename Unsigned>
+  Unsigned Number(const Json& value) {
+    return Expect(value.is_number_unsigned() &&
+                  std::in_range<Unsigned>(value.get<uint64_t>()))
+               ? value.get<Unsigned>()
+               : 0;
+  }
+  template <typename Id>
+  Id Hex(const Json& value) {
+    const std::optional<Id> id = Id::FromHex(Text(value));
+    Expect(id.has_value());
+    return id.value_or(Id());
+  }
+  absl::Time Time(const Json& value) {
+    const absl::StatusOr<absl::Time> time = ParseTime(Text(value));
+    return Expect(time.ok()) ? *time : absl::Time();
+  }
+  // One that is absent is empty.
+  const Json& List(const Json& value) {
+    Expect(value.is_null() || value.is_array());
+    return value;
+  }
+
+  bool Expect(bool holds) { return understood_ &= holds; }
+
+  // The text was signed by this vault, so it is not damaged.
+  absl::Status status() const {
+    return understood_ ? absl::OkStatus()
+                       : absl::FailedPreconditionError(
+                             "the manifest needs a newer keyshred");
+  }
+
+ private:
+  const Json line_;
+  bool understood_ = true;
+};
+
+absl::Status ParseManifestHeader(absl::string_view text, Manifest& manifest) {
+  ManifestFields in(text);
+  manifest.size = in.Number<uint64_t>(in["lines"]);
+  manifest.origin = in.Text(in["origin"]);
+  manifest.moment.taken = in.Time(in["taken_at"]);
+  if (!in["backup"].is_null()) {
+    manifest.moment.backup = in.Hex<KeyId>(in["backup"]);
+  }
+  return in.status();
 }
 
-absl::StatusOr<ManifestLine> ParseManifestLine(const std::string& text) {
-  using Texts = std::vector<std::string>;
-  const ManifestJson json = ManifestJson::parse(text, nullptr, false);
-  ManifestLine line{
-      .tenant = Ref::FromHex(json.value("tenant", "")).value_or(Ref()),
-      .kept = json.value("kept", Texts())};
+absl::StatusOr<ManifestLine> ParseManifestLine(absl::string_view text) {
+  ManifestFields in(text);
+  ManifestLine line{.tenant = in.Hex<Ref>(in["tenant"])};
   stored::Erasure& erasure = line.erasure;
   stored::Erasure::Event event{};
-  if (!stored::Erasure::Event_Parse(json.value("event", ""), &event)) {
-    return absl::FailedPreconditionError("the manifest needs a newer keyshred");
-  }
+  in.Expect(stored::Erasure::Event_Parse(in.Text(in["event"]), &event));
   erasure.set_event(event);
-  erasure.set_tenant(json.value("tenant_id", uint64_t{0}));
-  erasure.set_kind(json.value("kind", ""));
-  erasure.set_subject(absl::HexStringToBytes(json.value("subject", "")));
-  erasure.set_generation(json.value("generation", 0U));
-  erasure.set_case_id(absl::HexStringToBytes(json.value("case", "")));
-  KS_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(json.value("time", "")));
-  erasure.set_time(absl::ToUnixMicros(time));
-  for (const std::string& category : json.value("categories", Texts())) {
-    erasure.mutable_scope()->add_categories(category);
+  erasure.set_tenant(in.Number<uint64_t>(in["tenant_id"]));
+  erasure.set_kind(in.Text(in["kind"]));
+  erasure.set_subject(in.Hex<Ref>(in["subject"]).ToBytes());
+  erasure.set_generation(in.Number<uint32_t>(in["generation"]));
+  erasure.set_time(absl::ToUnixMicros(in.Time(in["time"])));
+  if (event != stored::Erasure::READMITTED) {
+    erasure.set_case_id(in.Hex<CaseId>(in["case"]).ToBytes());
   }
-  for (const std::string& target : json.value("targets", Texts())) {
-    erasure.mutable_scope()->add_targets(target);
+  for (const Json& category : in.List(in["kept"])) {
+    line.kept.push_back(in.Text(category));
   }
-  for (const auto& [identity, refs] :
-       json.value("linked", std::map<std::string, Texts>())) {
+  for (const Json& category : in.List(in["categories"])) {
+    erasure.mutable_scope()->add_categories(in.Text(category));
+  }
+  for (const Json& target : in.List(in["targets"])) {
+    erasure.mutable_scope()->add_targets(in.Text(target));
+  }
+  in.Expect(in["linked"].is_null() || in["linked"].is_object());
+  for (const auto& [identity, refs] : in["linked"].items()) {
     stored::Erasure::Linked& linked = *erasure.add_linked();
     linked.set_identity(identity);
-    for (const std::string& ref : refs) {
-      linked.add_refs(absl::HexStringToBytes(ref));
+    for (const Json& ref : in.List(refs)) {
+      linked.add_refs(in.Hex<Ref>(ref).ToBytes());
     }
   }
+  KS_RETURN_IF_ERROR(in.status());
   return line;
 }
 
-// Hashes a manifest's lines, and parses none of them before Finish.
+// Hashes a manifest's lines, and trusts none of them before Finish.
 class ManifestReader {
  public:
   explicit ManifestReader(absl::string_view known_origin)
-      : known_origin_(absl::StrCat("\"origin\":\"", known_origin, "\"")) {}
+      : known_origin_(known_origin) {}
 
   absl::Status Add(absl::string_view line) {
     if (absl::StripAsciiWhitespace(line).empty()) return absl::OkStatus();
@@ -167,14 +219,14 @@ class ManifestReader {
             "not a manifest of version 1, as `keyshred manifest export` "
             "writes it");
       }
-      header_ = std::string(line);
-      keep_ = !absl::StrContains(line, known_origin_);
+      header_ = std::string(line.substr(0, kMaxManifestFrameBytes));
+      keep_ = TextAt(ParseJsonOrNull(header_), {"origin"}) != known_origin_;
     } else if (absl::StartsWith(line, kSignatureStart)) {
       signature_ = std::string(line.substr(0, kMaxManifestFrameBytes));
       return absl::OkStatus();
     } else {
       ++count_;
-      if (keep_) lines_.emplace_back(line);
+      if (keep_) Keep(line);
     }
     hash_.Add(line);
     hash_.Add("\n");
@@ -191,17 +243,29 @@ class ManifestReader {
     if (manifest.size != count_) {
       return Error(Reason::kTampered, "the manifest lacks some of its lines");
     }
-    for (std::string& line : lines_) {
-      KS_ASSIGN_OR_RETURN(manifest.lines.emplace_back(),
-                          ParseManifestLine(std::exchange(line, {})));
+    for (; !kept_.empty(); kept_.pop_front()) {
+      for (const absl::string_view line :
+           absl::StrSplit(kept_.front(), '\n', absl::SkipEmpty())) {
+        KS_ASSIGN_OR_RETURN(manifest.lines.emplace_back(),
+                            ParseManifestLine(line));
+      }
     }
     return manifest;
   }
 
  private:
+  // In large pieces, so that short lines take no more memory than long ones.
+  void Keep(absl::string_view line) {
+    if (kept_.empty() ||
+        kept_.back().size() + line.size() >= kept_.back().capacity()) {
+      kept_.emplace_back().reserve(kManifestPieceBytes);
+    }
+    absl::StrAppend(&kept_.back(), line, "\n");
+  }
+
   absl::Status CheckSignature(const Digest& hash,
                               absl::string_view verifier_key) const {
-    const ManifestJson last = ManifestJson::parse(signature_, nullptr, false);
+    const Json last = ParseJsonOrNull(signature_);
     if (!last.is_object() || last.size() != 1 || !last.front().is_string()) {
       return Error(Reason::kTampered,
                    "the manifest is cut short: it ends without a signature");
@@ -224,7 +288,7 @@ class ManifestReader {
   bool keep_ = false;
   uint64_t count_ = 0;
   std::string header_;
-  std::vector<std::string> lines_;
+  std::deque<std::string> kept_;
   std::string signature_;
   crypto::Sha256Stream hash_;
 };

@@ -50,7 +50,7 @@ TEST(SettingsFile, NamesTheLineAndTheCauseOfAMistake) {
   for (const auto& [yaml, cause] :
        {std::pair{"\nsafety_windw: 1d",
                   "line 2: safety_windw: no such setting"},
-        {"lease: 1s\nlease: 2s", "line 2: lease: it is set twice"},
+        {"lease: 1s\nlease: 2s", "line 2: 'lease' appears twice"},
         {"lease: 30", "is not a duration"},
         {"lease: 2d", "from 100ms to 1h"},
         {"max_leases: -1", "whole number"},

@@ -1,31 +1,48 @@
 #include "shredder/stores/net/json.h"
 
-#include <utility>
-#include <vector>
+#include <cstddef>
 
 namespace keyshred::shredder {
 namespace {
 
-// Parsing does not recurse, but copying, printing and our own walks do.
-bool IsNestedTooDeeply(const Json& root) {
-  constexpr int kMaxJsonDepth = 1024;
-  std::vector<std::pair<const Json*, int>> open = {{&root, 1}};
-  while (!open.empty()) {
-    const auto [value, depth] = open.back();
-    open.pop_back();
-    if (depth > kMaxJsonDepth) return true;
-    for (const Json& child : *value) {
-      if (child.is_structured()) open.emplace_back(&child, depth + 1);
-    }
+// Stops at the limit, before anything is built. Parsing does not recurse, but
+// copying, printing and our own walks do.
+class JsonDepthGauge final : public Json::json_sax_t {
+ public:
+  bool start_object(size_t) override { return ++depth_ <= kMaxDepth; }
+  bool start_array(size_t) override { return ++depth_ <= kMaxDepth; }
+  bool end_object() override { return --depth_ >= 0; }
+  bool end_array() override { return --depth_ >= 0; }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool key(std::string&) override { return true; }
+  bool parse_error(size_t, const std::string&,
+                   const Json::exception&) override {
+    return false;
   }
-  return false;
-}
+
+  static constexpr int kMaxDepth = 1024;
+
+ private:
+  int depth_ = 0;
+};
 
 }  // namespace
 
 Json ParseJsonOrNull(absl::string_view text) {
+  JsonDepthGauge gauge;
+  if (text.size() > JsonDepthGauge::kMaxDepth &&
+      !Json::sax_parse(text.begin(), text.end(), &gauge)) {
+    return nullptr;
+  }
   Json value = Json::parse(text.begin(), text.end(), nullptr, false);
-  if (value.is_discarded() || IsNestedTooDeeply(value)) return nullptr;
+  if (value.is_discarded()) return nullptr;
   return value;
 }
 
