@@ -1,0 +1,1 @@
+keyshred_test(limits keyshred::harness keyshred::shredder)
