@@ -122,7 +122,10 @@ TEST(Backup, ExpiresByItselfAndTheCasesExceptionCloses) {
            !absl::StrContains(shop.Run({"case", "show", id}).out, "nightly");
   }));
   EXPECT_THAT(shop.Run({"backup", "decrypt", "b"}), ExitsWith(3, "expired"));
-  EXPECT_THAT(shop.Verify(shop.Receipt(id)).Json()["exceptions"], IsEmpty());
+  // The case records the end in the ledger when it next looks.
+  EXPECT_TRUE(Eventually([&] {
+    return shop.Verify(shop.Receipt(id)).Json().at("exceptions").empty();
+  }));
   EXPECT_THAT(shop.Status(), HasSubstr("last backup of set 'nightly'"));
   EXPECT_EQ(shop.Json({"backup", "list"})["final"], false);
   shop.Json({"vault", "finalize", "--yes"});
