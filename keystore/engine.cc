@@ -11,11 +11,6 @@
 #include "keystore/tables.h"
 
 namespace keyshred::keystore {
-namespace {
-
-constexpr size_t kMaxGroup = 256;
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(const VaultParts& parts,
                                                       Head head,
@@ -104,25 +99,11 @@ absl::Status Engine::AwaitCurrent(const Version& version) {
 
 absl::Status Engine::Write(Body body) {
   Waiter self{body};
-  std::unique_lock lock(queue_mutex_);
-  queue_.push_back(&self);
-  self.wake.wait(lock, [&] { return self.done || queue_.front() == &self; });
-  if (self.done) return self.status;
-
-  const std::vector<Waiter*> group(
-      queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(
-                                           std::min(queue_.size(), kMaxGroup)));
-  lock.unlock();
-  const absl::Status committed = CommitGroup(group);
-  lock.lock();
-  for (Waiter* waiter : group) {
-    // A body's own error may rest on changes that are now in doubt.
-    if (!committed.ok()) waiter->status = committed;
-    waiter->done = true;
-    waiter->wake.notify_one();
-    queue_.pop_front();
-  }
-  if (!queue_.empty()) queue_.front()->wake.notify_one();
+  // A body's own error may rest on changes that are now in doubt.
+  KS_RETURN_IF_ERROR(
+      queue_.Run(self, [this](const std::vector<Waiter*>& group) {
+        return CommitGroup(group);
+      }));
   return self.status;
 }
 

@@ -6,7 +6,6 @@
 #define KEYSHRED_KEYSTORE_ENGINE_H_
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "keystore/draft.h"
+#include "keystore/group_queue.h"
 #include "keystore/vault.h"
 
 namespace keyshred::keystore {
@@ -62,8 +62,6 @@ class Engine {
   struct Waiter {
     Body body;
     absl::Status status;
-    bool done = false;
-    std::condition_variable wake;
   };
   struct Version {
     std::string sealed;
@@ -90,8 +88,7 @@ class Engine {
   std::function<void(const Commit&)> published_;
   NodeCachePool caches_;
 
-  std::mutex queue_mutex_;
-  std::deque<Waiter*> queue_;  // The first is the one that commits.
+  GroupQueue<Waiter> queue_;
   // These two belong to the writer that commits.
   crypto::Key epoch_key_ = crypto::Key::Random();
   std::optional<Commit> pending_;

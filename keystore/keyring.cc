@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "keystore/cluster/cached_search.h"
+#include "keystore/cluster/membership.h"
 #include "keystore/key_finder.h"
 #include "keystore/key_prefetch.h"
 #include "keystore/names.h"
@@ -19,11 +20,20 @@ using Search = absl::FunctionRef<void(KeyFinder&)>;
 absl::StatusOr<bool> SearchByReading(Vault& vault, const Scope& scope,
                                      const KeyRequest& request, Search search) {
   bool enough = false;
-  KS_RETURN_IF_ERROR(vault.Read([&](Reader& reader) {
-    PrefetchKeys(reader, request);
+  const auto read = [&](Reader& reader) {
     KeyFinder finder(reader, nullptr, scope, request);
     search(finder);
     enough = !finder.needs_write();
+  };
+  if (Membership* const member = vault.membership();
+      member != nullptr &&
+      request.current.size() + request.by_id.size() <= ReadGroup::kMaxKeys) {
+    KS_RETURN_IF_ERROR(member->read_group().Read(vault, request, read));
+    return enough;
+  }
+  KS_RETURN_IF_ERROR(vault.Read([&](Reader& reader) {
+    PrefetchKeys(reader, request);
+    read(reader);
     return absl::OkStatus();
   }));
   return enough;

@@ -9,6 +9,7 @@
 #include "keystore/cluster/commit_feed.h"
 #include "keystore/cluster/following_reader.h"
 #include "keystore/cluster/key_cache.h"
+#include "keystore/cluster/read_group.h"
 #include "keystore/cluster/upstream_lease.h"
 #include "keystore/cluster/writer_term.h"
 
@@ -24,6 +25,7 @@ class Membership {
   UpstreamLease& upstream() { return upstream_; }
   CommitFeed& feed() { return feed_; }
   KeyCache& key_cache() { return key_cache_; }
+  ReadGroup& read_group() { return read_group_; }
 
   // The newest term that this node has seen. Safe from any thread.
   uint64_t term() const { return term_number_; }
@@ -45,6 +47,7 @@ class Membership {
   KeyCache key_cache_;
   UpstreamLease upstream_;
   CommitFeed feed_;
+  ReadGroup read_group_;
   TermWatch watch_;
   std::unique_ptr<WriterTerm> term_;
   int failures_to_lead_ = 0;

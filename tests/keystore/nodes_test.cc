@@ -156,6 +156,26 @@ TEST_F(NodesTest, AFollowerReadsKeysAndLeavesMakingThemToTheWriter) {
   EXPECT_EQ(Must(KeyAt(follower_, "bob")), bob);
 }
 
+TEST_F(NodesTest, CallsThatShareAReadEachGetTheirOwnAnswer) {
+  std::vector<KeyId> keys(16);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = Must(KeyAt(writer_, absl::StrCat(i)));
+  }
+  Follow();
+  std::vector<std::future<absl::StatusOr<KeyId>>> answers(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    answers[i] = std::async(std::launch::async, [this, i] {
+      return KeyAt(follower_, absl::StrCat(i),
+                   i % 2 == 0 ? Scope() : Scope{{}, {"billing"}});
+    });
+  }
+  for (size_t i = 0; i < keys.size(); i += 2) {
+    EXPECT_EQ(Must(answers[i].get()), keys[i]);
+    EXPECT_THAT(answers[i + 1].get(),
+                FailsWith(StatusCode::kPermissionDenied, "does not cover"));
+  }
+}
+
 TEST_F(NodesTest, AFollowerConfirmsOnlyAfterItsClients) {
   Must(KeyAt(writer_, "ann"));
   Follow();
