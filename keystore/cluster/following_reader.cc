@@ -9,6 +9,7 @@ namespace keyshred::keystore {
 namespace {
 
 constexpr size_t kMaxToldCommits = 8192;
+constexpr absl::Duration kBriefWait = absl::Milliseconds(20);
 constexpr absl::Duration kMarkPoll = absl::Milliseconds(10);
 
 absl::Status StorageWentBack() {
@@ -31,7 +32,18 @@ absl::StatusOr<std::unique_ptr<FollowingReader>> FollowingReader::Start(
       new FollowingReader(parts, std::move(keys).value()));
 }
 
+// A writer that died before its mark leaves every read waiting. They must not
+// hold the connections that this node needs to take over.
 absl::Status FollowingReader::Read(HeadView view) {
+  std::optional<Position> unmarked;
+  absl::Status status = TryToRead(view, kBriefWait, unmarked);
+  if (!unmarked) return status;
+  KS_RETURN_IF_ERROR(AwaitMarked(*unmarked, kMarkPatience));
+  return TryToRead(view, kMarkPatience, unmarked);
+}
+
+absl::Status FollowingReader::TryToRead(HeadView view, absl::Duration patience,
+                                        std::optional<Position>& unmarked) {
   // Before the snapshot, so that a wipe after a later commit covers it.
   NodeCachePool::Loan loan(caches_);
   KS_ASSIGN_OR_RETURN(const Position oldest, OldestToRead());
@@ -44,7 +56,11 @@ absl::Status FollowingReader::Read(HeadView view) {
         "this node cannot read the vault: ", head.status().message()));
   }
   if (!head->Reaches(oldest)) return StorageWentBack();
-  KS_RETURN_IF_ERROR(AwaitMarked(head->label.position));
+  const Position& position = head->label.position;
+  if (absl::Status marked = AwaitMarked(position, patience); !marked.ok()) {
+    unmarked = position;
+    return marked;
+  }
   Draft reader(*snapshot, loan.cache(), *head, keys_, parts_.clock.Now());
   return view(*snapshot, *head, reader);
 }
@@ -70,8 +86,9 @@ absl::StatusOr<Head> FollowingReader::Open(absl::string_view sealed) {
   return head;
 }
 
-absl::Status FollowingReader::AwaitMarked(const Position& position) {
-  const absl::Duration end = Clock::System().Uptime() + kMarkPatience;
+absl::Status FollowingReader::AwaitMarked(const Position& position,
+                                          absl::Duration patience) {
+  const absl::Duration end = Clock::System().Uptime() + patience;
   std::unique_lock lock(mutex_);
   do {
     Position known;

@@ -36,9 +36,12 @@ class FollowingReader {
   FollowingReader(const VaultParts& parts, VaultKeys keys)
       : parts_(parts), keys_(std::move(keys)) {}
 
+  // Sets `unmarked`, and does not call `view`, if it gave up waiting for one.
+  absl::Status TryToRead(HeadView view, absl::Duration patience,
+                         std::optional<Position>& unmarked);
   absl::StatusOr<Position> OldestToRead();
   absl::StatusOr<Head> Open(absl::string_view sealed);
-  absl::Status AwaitMarked(const Position& position);
+  absl::Status AwaitMarked(const Position& position, absl::Duration patience);
 
   const VaultParts parts_;
   const VaultKeys keys_;

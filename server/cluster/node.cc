@@ -113,6 +113,11 @@ absl::Status Node::Follow() {
   }
   vault.CheckStanding().IgnoreError();  // Wipes the keys once the lease lapses.
   absl::SleepFor(kNodePause);
+  // gRPC words one outage in many ways, and each would be logged.
+  if (ReasonOf(status) == Reason::kUnreachable &&
+      ReasonOf(last_failure_) == Reason::kUnreachable) {
+    status = last_failure_;
+  }
   return last_failure_ = vault.leads() ? absl::OkStatus() : status;
 }
 

@@ -1,9 +1,11 @@
 // Several vaults on one PostgreSQL database. The test carries the messages that
 // servers would send each other.
 
+#include <atomic>
 #include <filesystem>
 #include <future>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "keystore/cluster/membership.h"
 #include "keystore/custody/open_custody.h"
@@ -333,6 +335,40 @@ TEST_F(NodesTest, ACommitThatIsNotMarkedIsReadByNobodyUntilItIsFinished) {
   ASSERT_OK(writer_.vault->Maintain());
   EXPECT_EQ(Must(KeyAt(follower_, "bob")), Must(KeyAt(writer_, "bob")));
   EXPECT_EQ(Must(writer_.custody->LoadMark()).number, commit + 1);
+}
+
+TEST_F(NodesTest, ReadsThatWaitForAMarkDoNotKeepTheirNodeFromTakingOver) {
+  std::filesystem::rename(dir_ / "custody", dir_ / "away");
+  ASSERT_FALSE(KeyAt(writer_, "ann").ok());
+  std::filesystem::rename(dir_ / "away", dir_ / "custody");
+  ASSERT_OK(writer_.vault->membership()->GiveUpTerm());
+
+  std::atomic<int> failures = 0;
+  std::atomic<bool> stop = false;
+  // More than there are connections.
+  std::vector<std::future<void>> readers(16);
+  for (auto& reader : readers) {
+    reader = std::async(std::launch::async, [&] {
+      const auto nothing = [](Reader&) { return absl::OkStatus(); };
+      while (!stop && !follower_.vault->Read(nothing).ok()) ++failures;
+    });
+  }
+  const auto all_are_free = [&] {
+    return absl::StartsWith(
+        Must(server_->Run(
+            database_,
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = "
+            "current_database() AND state = 'idle in transaction';")),
+        "0");
+  };
+  bool freed = false;
+  for (int i = 0; i < 300 && !freed; ++i) {
+    absl::SleepFor(absl::Milliseconds(100));
+    freed = failures > 0 && all_are_free();
+  }
+  EXPECT_TRUE(freed);
+  EXPECT_TRUE(Must(follower_.vault->TryToLead()));
+  stop = true;
 }
 
 TEST_F(NodesTest, TheCacheSaysYesOnlyWhereStorageWould) {
