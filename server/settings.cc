@@ -60,7 +60,10 @@ Binding BindList(std::vector<std::string>& values,
                  const std::string* folder = nullptr) {
   return {[&values, folder](const Setting& node) {
             if (node.type != Setting::kList) {
-              return BindText(values.emplace_back(), folder).read(node);
+              KS_RETURN_IF_ERROR(
+                  BindText(values.emplace_back(), folder).read(node));
+              if (values.back().empty()) values.pop_back();
+              return absl::OkStatus();
             }
             for (const Setting& item : node.items) {
               KS_RETURN_IF_ERROR(
